@@ -1,7 +1,7 @@
 """Agents, and the tools assigned to them."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, PositiveInt, field_validator
 
@@ -12,6 +12,8 @@ from deskhand.flow.audience import Address, one_or_many
 ASK_PERSON = "request_human_input"
 REMIND = "scheduled_actions.create"
 NOTIFY, CHECK_RESPONSE = "scheduled_actions.notify", "scheduled_actions.check_response"
+
+Mode = Literal["live", "draft", "shadow"]
 
 
 def sme_tool(agent: str) -> str:
@@ -36,6 +38,8 @@ class Budgets(Section):
 class Agent(Section):
     instructions: str = Field(min_length=1, max_length=100_000)
     tools: dict[ToolName, Assignment] = {}
+    # In draft mode nothing leaves without a person. In shadow mode nothing is changed at all.
+    mode: Mode = "live"
     mailbox_scopes: Many[Address] = ()
     # Addresses that it may write to although no mail names them.
     recipients: Many[Address] = ()
