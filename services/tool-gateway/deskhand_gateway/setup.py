@@ -8,7 +8,7 @@ from deskhand.calls import COMPLETE
 from deskhand.catalog.config import Config
 from deskhand.catalog.secrets import keep_stored
 from deskhand.catalog.store import revised
-from deskhand.catalog.tenant import Tenant
+from deskhand.catalog.tenant import Authorization, Tenant
 from deskhand.errors import Invalid
 from deskhand.graph.consent import authorize_url
 from deskhand.runtime import Runtime
@@ -24,15 +24,29 @@ from deskhand_gateway.zones import with_zones
 
 async def apply(runtime: Runtime, config: Config) -> Tenant:
     """All or nothing. Raises Invalid, naming each wrong field."""
+    return await put_in_force(runtime, *await proposed(runtime, config))
+
+
+async def proposed(runtime: Runtime, config: Config) -> tuple[Tenant, Tenant | None]:
+    """The tenant as a file would leave it, and as it stands. Stores nothing."""
     previous = await runtime.catalog.store.load(config.tenant)
     if previous:
         config = _keep_imports(config, previous.config)
-    tenant = revised(previous, keep_stored(config, previous.config if previous else None))
-    return await put_in_force(runtime, tenant, previous)
+    return revised(previous, keep_stored(config, previous.config if previous else None)), previous
 
 
 async def put_in_force(runtime: Runtime, tenant: Tenant, previous: Tenant | None) -> Tenant:
     """Raises Conflict if the tenant was changed since `previous`."""
+    tenant, grants = await checked(runtime, tenant, previous)
+    await runtime.catalog.store.save(await with_zones(runtime, tenant), grants)
+    await runtime.catalog.refresh()
+    return await runtime.catalog.tenant(tenant.name)
+
+
+async def checked(
+    runtime: Runtime, tenant: Tenant, previous: Tenant | None
+) -> tuple[Tenant, dict[str, Authorization]]:
+    """With the grants that have changed. Raises Invalid, and stores nothing."""
     async with open_kit(runtime) as kit:
         tenant = replace(tenant, mcp_tools=await first_accepted(kit.hub, tenant))
         tools = {tool.name: tool for tool in Toolbox(kit).of(tenant).values()}
@@ -46,9 +60,7 @@ async def put_in_force(runtime: Runtime, tenant: Tenant, previous: Tenant | None
     grants = await changed_grants(runtime, tenant)
     tenant = replace(tenant, authorizations=tenant.authorizations | grants)
     _refuse(list(_badged_assignments(runtime, tenant, previous, tools)))
-    await runtime.catalog.store.save(await with_zones(runtime, tenant), grants)
-    await runtime.catalog.refresh()
-    return await runtime.catalog.tenant(tenant.name)
+    return tenant, grants
 
 
 def _refuse(problems: list[str]) -> None:
