@@ -51,7 +51,7 @@ def _sources(tenant: Tenant) -> list[str]:
             config.plan is not None and "organization_memory" not in config.plan
         ):
             del tools["organization_memory"]
-        assigned = {name for agent in config.agents.values() for name in agent.tools}
+        assigned = {name for agent in config.agents.values() for name in agent.assigned}
         sources = _in_use[tenant] = [
             it for name, it in tools.items() if (name in assigned if recall is None else recall)
         ]

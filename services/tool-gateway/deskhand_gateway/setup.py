@@ -101,11 +101,20 @@ def _unknown_names(tenant: Tenant, tools: dict[str, AnyTool]) -> Iterator[str]:
     unlisted = tuple(f"{server}." for server in config.mcp_servers if server not in tenant.mcp_tools)
     named = [("tools", name) for name in config.tools]
     named += [(f"agents.{agent}.tools", name) for agent, it in config.agents.items() for name in it.tools]
+    named += [
+        (f"tool_sets.{title}.tools", name) for title, it in config.tool_sets.items() for name in it.tools
+    ]
     named += [(f"policy.limits.{n}.tool", it.tool) for n, it in enumerate(config.policy.limits) if it.tool]
     for where, name in named:
         if name not in tools and not name.startswith(unlisted):
             guess = "".join(f" Did you mean {it}?" for it in get_close_matches(name, tools, n=1))
             yield f"{where}: there is no tool {name}.{guess}"
+    for title, tool_set in config.tool_sets.items():
+        for name in sorted(set(tool_set.imports) - config.imports.keys()):
+            yield f"tool_sets.{title}.imports: there is no import {name}."
+    for title, agent in config.agents.items():
+        for name in sorted(set(agent.core_tools) - agent.offered - {COMPLETE}):
+            yield f"agents.{title}.core_tools: the agent has no tool {name}."
     if (settings := config.tools.get(COMPLETE)) and not settings.active:
         yield f"tools.{COMPLETE}: every agent needs it, so it cannot be inactive."
 
@@ -117,7 +126,7 @@ def _badged_assignments(
     for name, agent in tenant.config.agents.items():
         earlier = previous.config.agents.get(name) if previous else None
         for tool in (
-            tools[it] for it in agent.tools if it in tools and not (earlier and it in earlier.tools)
+            tools[it] for it in agent.assigned if it in tools and not (earlier and it in earlier.assigned)
         ):
             # Nobody can sign in to a connection before it is applied.
             for badge in (it for it in badges_of(tenant, tool) if it.kind != "connection"):

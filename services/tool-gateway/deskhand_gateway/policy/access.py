@@ -35,7 +35,7 @@ async def assignment(case: Case) -> Objections:
         )
     if not case.settings.active:
         return deny(f"{tool.name} is inactive.")
-    case.assignment = case.agent.tools.get(tool.name, case.assignment)
+    case.assignment = case.agent.assigned.get(tool.name, case.assignment)
     for sources in (case.settings.sources, case.assignment.sources):
         if sources is not None:
             case.use.sources = frozenset(

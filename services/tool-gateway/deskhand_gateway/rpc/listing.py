@@ -96,6 +96,6 @@ def _for_model(tenant: Tenant, agent: Agent, tool: AnyTool) -> Json:
     if isinstance(tool, BuiltIn) and not any(it.send_as for it in tenant.config.mailboxes.values()):
         properties.pop("send_as", None)  # No value could be right, and small models fill in what they see.
     settings = tenant.config.tools.get(tool.name, NO_SETTINGS)
-    if approval_mode(settings, agent.tools.get(tool.name, Assignment())) == "agent_decides":
+    if approval_mode(settings, agent.assigned.get(tool.name, Assignment())) == "agent_decides":
         properties[ASKS_APPROVAL] = _ASKING
     return tool.parameters | {"properties": properties}

@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import model_validator
 
 from deskhand.catalog.config.agents import Agent
+from deskhand.catalog.config.client_tools import ClientTool
 from deskhand.catalog.config.connections import Connection
 from deskhand.catalog.config.connectors import Connectors
 from deskhand.catalog.config.fields import Feature, Many, Name, Section, ToolName
@@ -13,8 +14,11 @@ from deskhand.catalog.config.microsoft import Mailbox, Microsoft
 from deskhand.catalog.config.own_tools import Import, McpServer, Prefix, ToolType
 from deskhand.catalog.config.people import People
 from deskhand.catalog.config.policy import Policy, Role
+from deskhand.catalog.config.prompts import Prompt
+from deskhand.catalog.config.skills import Skills
 from deskhand.catalog.config.sql import SqlDatabase
 from deskhand.catalog.config.tickets import Tickets
+from deskhand.catalog.config.tool_sets import ToolSet, from_sets
 from deskhand.catalog.config.tools import ToolSettings
 from deskhand.catalog.config.workplace import Calendars, Files, Sms, StaffDirectory
 from deskhand.flow.audience import PUBLIC, Address
@@ -26,6 +30,10 @@ class Config(Section):
     mailboxes: dict[Address, Mailbox] = {}
     agents: dict[Name, Agent] = {}
     tools: dict[ToolName, ToolSettings] = {}
+    tool_sets: dict[Name, ToolSet] = {}
+    skills: Skills = {}
+    prompts: dict[ToolName, Prompt] = {}
+    client_tools: dict[ToolName, ClientTool] = {}
     tool_types: dict[Name, ToolType] = {}
     connections: dict[Name, Connection] = {}
     mcp_servers: dict[Prefix, McpServer] = {}
@@ -46,6 +54,14 @@ class Config(Section):
     # The features that the tenant's plan includes. Unset includes all.
     plan: Many[Feature] | None = None
     features: dict[Feature, bool] = {}
+
+    @model_validator(mode="after")
+    def _sets_and_skills(self) -> Self:
+        for name, agent in self.agents.items():
+            if unknown := set(agent.skills) - self.skills.keys():
+                raise ValueError(f"agents.{name}.skills: there is no skill {min(unknown)!r}")
+            self.agents[name] = agent.with_sets(from_sets(name, agent, self.tool_sets, self.imports))
+        return self
 
     @model_validator(mode="after")
     def _references_hold(self) -> Self:

@@ -1,12 +1,13 @@
 """Agents, and the tools assigned to them."""
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, PositiveInt, PrivateAttr, field_validator
 
 from deskhand.catalog.config.fields import Approval, Many, Name, Section, ToolName
 from deskhand.catalog.config.schedules import Schedule
+from deskhand.catalog.config.skills import READ_SKILL, SkillName
 from deskhand.flow.audience import Address, one_or_many
 
 ASK_PERSON = "request_human_input"
@@ -20,6 +21,14 @@ def sme_tool(agent: str) -> str:
     return f"sme_{agent}"
 
 
+def by_name(tools: Any) -> Any:
+    """Assignments may be written as a list."""
+    if not isinstance(tools := one_or_many(tools), list):
+        return tools
+    entries = (entry if isinstance(entry, dict) else {str(entry): None} for entry in tools)
+    return {name: assignment for entry in entries for name, assignment in entry.items()}
+
+
 class Assignment(Section):
     approval: Approval | None = None
     sources: Many[Name] | None = None
@@ -31,13 +40,20 @@ class Budgets(Section):
     # How often one call, with the same arguments, may be made before its tool is withdrawn.
     repeats: PositiveInt = 2
     calls_per_turn: PositiveInt = 20
+    # With more than these a model is shown a core, and finds the rest. OpenAI takes 128 at most.
+    tools: int = Field(100, ge=4, le=128)
     # For all of the agent's runs together. Past it they wait for the next day.
     daily_tokens: PositiveInt | None = None
 
 
 class Agent(Section):
     instructions: str = Field(min_length=1, max_length=100_000)
+    # As written. `assigned` has its sets' tools as well.
     tools: dict[ToolName, Assignment] = {}
+    tool_sets: Many[Name] = ()
+    # What a model is always shown, if the agent has too many tools to show them all.
+    core_tools: Many[ToolName] = ()
+    skills: Many[SkillName] = ()
     # In draft mode nothing leaves without a person. In shadow mode nothing is changed at all.
     mode: Mode = "live"
     mailbox_scopes: Many[Address] = ()
@@ -53,22 +69,34 @@ class Agent(Section):
     manager: Address | None = None
     schedules: dict[Name, Schedule] = {}
 
+    _from_sets: dict[str, Assignment] = PrivateAttr(default_factory=dict)
+
+    def with_sets(self, from_sets: dict[str, Assignment]) -> Self:
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        agent = self.model_construct(self.model_fields_set, **fields)
+        agent._from_sets = from_sets
+        return agent
+
+    @cached_property
+    def assigned(self) -> dict[str, Assignment]:
+        """Its own tools and those of its sets. Its own assignment wins."""
+        return self._from_sets | self.tools
+
     @cached_property
     def offered(self) -> frozenset[str]:
         """The tools that are assigned to it, and those that come with its grants."""
         implied = [*map(sme_tool, self.smes), *([ASK_PERSON] if self.manager else [])]
-        if REMIND in self.tools:
+        if self.skills:
+            implied.append(READ_SKILL)
+        if REMIND in self.assigned:
             implied.append("scheduled_actions.list")
-        return frozenset((*self.tools, *implied))
+        return frozenset((*self.assigned, *implied))
 
     def may_call(self, tool: str) -> bool:
         """A reminder that fires makes calls that no model is offered."""
-        return tool in self.offered or (tool in (NOTIFY, CHECK_RESPONSE) and REMIND in self.tools)
+        return tool in self.offered or (tool in (NOTIFY, CHECK_RESPONSE) and REMIND in self.assigned)
 
     @field_validator("tools", mode="before")
     @classmethod
     def _list_of_names(cls, tools: Any) -> Any:
-        if not isinstance(tools := one_or_many(tools), list):
-            return tools
-        entries = (entry if isinstance(entry, dict) else {str(entry): None} for entry in tools)
-        return {name: assignment for entry in entries for name, assignment in entry.items()}
+        return by_name(tools)
