@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from difflib import get_close_matches
 
 from deskhand.calls import COMPLETE
 from deskhand.catalog.config import Config
+from deskhand.catalog.objects import changes_between
 from deskhand.catalog.secrets import keep_stored
 from deskhand.catalog.store import revised
 from deskhand.catalog.tenant import Authorization, Tenant
@@ -16,29 +16,40 @@ from deskhand_gateway.authorizations import changed_grants
 from deskhand_gateway.policy.badges import badges_of
 from deskhand_gateway.tools.kit import open_kit
 from deskhand_gateway.tools.remote.consent import first_accepted
+from deskhand_gateway.tools.spelling import no_such_tool
 from deskhand_gateway.tools.strict import strict_schema
 from deskhand_gateway.tools.tool import AnyTool
 from deskhand_gateway.tools.toolbox import Toolbox
+from deskhand_gateway.workshop.ownership import ConsoleEdits, beside_console
 from deskhand_gateway.zones import with_zones
 
+# The author of what a file changes.
+APPLY = "deskhand apply"
 
-async def apply(runtime: Runtime, config: Config) -> Tenant:
+
+async def apply(runtime: Runtime, config: Config, edits: ConsoleEdits = "refuse") -> Tenant:
     """All or nothing. Raises Invalid, naming each wrong field."""
-    return await put_in_force(runtime, *await proposed(runtime, config))
+    return await put_in_force(runtime, *await proposed(runtime, config, edits))
 
 
-async def proposed(runtime: Runtime, config: Config) -> tuple[Tenant, Tenant | None]:
+async def proposed(
+    runtime: Runtime, config: Config, edits: ConsoleEdits = "refuse"
+) -> tuple[Tenant, Tenant | None]:
     """The tenant as a file would leave it, and as it stands. Stores nothing."""
     previous = await runtime.catalog.store.load(config.tenant)
-    if previous:
-        config = _keep_imports(config, previous.config)
-    return revised(previous, keep_stored(config, previous.config if previous else None)), previous
+    if not previous:
+        return revised(None, keep_stored(config, None)), None
+    config, edited = beside_console(_keep_imports(config, previous.config), previous, edits)
+    return replace(revised(previous, keep_stored(config, previous.config)), edited=edited), previous
 
 
-async def put_in_force(runtime: Runtime, tenant: Tenant, previous: Tenant | None) -> Tenant:
+async def put_in_force(
+    runtime: Runtime, tenant: Tenant, previous: Tenant | None, author: str = APPLY
+) -> Tenant:
     """Raises Conflict if the tenant was changed since `previous`."""
     tenant, grants = await checked(runtime, tenant, previous)
-    await runtime.catalog.store.save(await with_zones(runtime, tenant), grants)
+    changes = changes_between(previous, tenant, author)
+    await runtime.catalog.store.save(await with_zones(runtime, tenant), grants, changes)
     await runtime.catalog.refresh()
     return await runtime.catalog.tenant(tenant.name)
 
@@ -107,8 +118,7 @@ def _unknown_names(tenant: Tenant, tools: dict[str, AnyTool]) -> Iterator[str]:
     named += [(f"policy.limits.{n}.tool", it.tool) for n, it in enumerate(config.policy.limits) if it.tool]
     for where, name in named:
         if name not in tools and not name.startswith(unlisted):
-            guess = "".join(f" Did you mean {it}?" for it in get_close_matches(name, tools, n=1))
-            yield f"{where}: there is no tool {name}.{guess}"
+            yield f"{where}: there is {no_such_tool(name, tools)}"
     for title, tool_set in config.tool_sets.items():
         for name in sorted(set(tool_set.imports) - config.imports.keys()):
             yield f"tool_sets.{title}.imports: there is no import {name}."

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import SecretStr
+from pydantic import BaseModel, SecretStr
 
 from deskhand.catalog.config import Config
 from deskhand.catalog.config.connections import origin
@@ -11,8 +11,8 @@ from deskhand.errors import Invalid
 from deskhand.values import digest
 
 
-def split_secrets(config: Config) -> tuple[dict[str, Any], dict[str, str]]:
-    """The configuration with a placeholder for each secret, and the secrets by their path."""
+def split_secrets(config: BaseModel) -> tuple[dict[str, Any], dict[str, str]]:
+    """A configuration, or a part of one, with a placeholder for each secret, and the secrets by their path."""
     found: dict[str, str] = {}
 
     def walk(value: Any, path: str) -> Any:

@@ -1,24 +1,26 @@
 """The catalog's rows."""
 
 import secrets
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from deskhand.catalog.config import Config
+from deskhand.catalog.objects import Change
 from deskhand.catalog.secrets import split_secrets, with_secrets
-from deskhand.catalog.tenant import SENDING, Accepted, Authorization, Tenant, Watch
+from deskhand.catalog.tenant import SENDING, Accepted, Authorization, Edited, Tenant, Watch
 from deskhand.catalog.tokens import Token, hash_secret, new_secret
 from deskhand.db import Connection, Database
 from deskhand.errors import Conflict, NotFound
+from deskhand.ids import new_id
 from deskhand.keyring import Keyring
 
 _AUDIT_KEY = "audit-key"
 
 _LOAD = f"""
-SELECT version, config, secrets, watches, mcp_tools,
+SELECT version, config, secrets, watches, mcp_tools, edited,
     (SELECT json_object_agg(application, json_build_object(
         'identity', identity, 'state', state, 'detail', detail, 'changed_at', changed_at))
      FROM catalog.authorizations WHERE tenant = $1) AS authorizations,
@@ -33,9 +35,9 @@ FROM catalog.tenants WHERE tenant = $1
 """
 # Refuses when another change landed since the configuration was checked against the stored one.
 _SAVE = """
-INSERT INTO catalog.tenants AS stored (tenant, config, secrets, watches, mcp_tools)
-VALUES ($1, $2, $3, $4, $6) ON CONFLICT (tenant) DO UPDATE
-SET config = $2, secrets = $3, watches = $4, mcp_tools = $6, version = stored.version + 1
+INSERT INTO catalog.tenants AS stored (tenant, config, secrets, watches, mcp_tools, edited)
+VALUES ($1, $2, $3, $4, $6, $7) ON CONFLICT (tenant) DO UPDATE
+SET config = $2, secrets = $3, watches = $4, mcp_tools = $6, edited = $7, version = stored.version + 1
 WHERE stored.version = $5
 RETURNING true
 """
@@ -49,8 +51,13 @@ _LIFT = f"""
 WITH lifted AS (DELETE FROM catalog.halts WHERE (tenant, what) = ($1, $2) RETURNING *)
 INSERT INTO catalog.past_stops SELECT tenant, since FROM lifted WHERE what = '{SENDING}'
 """
+_RECORD = "INSERT INTO catalog.changes VALUES ($1, $2, $3, $4, $5, $6, $7)"
 _GRANTS = "SELECT connection, subject, sealed FROM catalog.grants WHERE tenant = $1 FOR UPDATE"
 _RESEAL = "UPDATE catalog.grants SET sealed = $4 WHERE tenant = $1 AND connection = $2 AND subject = $3"
+
+
+class ChangedMeanwhile(Conflict):
+    """Nothing was saved, and the same change may work on the tenant as it is now."""
 
 
 class GrantKey(NamedTuple):
@@ -91,18 +98,21 @@ class CatalogStore:
             stopped_since=row["stopped_since"],
             grants=row["grants"] or {},
             mcp_tools={server: Accepted(**it) for server, it in row["mcp_tools"].items()},
+            edited={key: Edited(**it) for key, it in row["edited"].items()},
         )
 
-    async def save(self, tenant: Tenant, verified: Mapping[str, Authorization] = {}) -> None:
+    async def save(
+        self, tenant: Tenant, verified: Mapping[str, Authorization] = {}, changes: Iterable[Change] = ()
+    ) -> None:
         """Also seals every secret anew, with the newest key."""
         document, found = split_secrets(tenant.config)
         found[_AUDIT_KEY] = tenant.audit_key.hex()
         sealed = {path: self.keyring.seal(secret, f"{tenant.name}:{path}") for path, secret in found.items()}
+        row = (tenant.name, document, sealed, tenant.watches, tenant.version, tenant.mcp_tools, tenant.edited)
         async with self._database.transaction() as connection:
-            if not await connection.fetchval(
-                _SAVE, tenant.name, document, sealed, tenant.watches, tenant.version, tenant.mcp_tools
-            ):
-                raise Conflict(f"Tenant {tenant.name} was changed meanwhile. Try again.")
+            if not await connection.fetchval(_SAVE, *row):
+                raise ChangedMeanwhile(f"Tenant {tenant.name} was changed meanwhile. Try again.")
+            await connection.executemany(_RECORD, [(new_id(), tenant.name, *it) for it in changes])
             for application, authorization in verified.items():
                 await _authorize(connection, tenant.name, application, authorization, by_person=False)
             await self._reseal_grants(connection, tenant.name)

@@ -41,6 +41,15 @@ class Accepted(Value):
     changed: frozenset[str] = frozenset()
 
 
+class Edited(Value):
+    """Marks an object that the console owns."""
+
+    # Differs after each edit, even one of a secret alone.
+    change: str
+    # A file has it too. Then the mark outlives its deletion, so that the file does not bring it back.
+    in_file: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Tenant:
     config: Config
@@ -59,6 +68,8 @@ class Tenant:
     # When sending was stopped and resumed, oldest first, and when the present stop began.
     past_stops: tuple[tuple[datetime, datetime], ...] = ()
     stopped_since: datetime | None = None
+    # By `KIND.NAME`.
+    edited: dict[str, Edited] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

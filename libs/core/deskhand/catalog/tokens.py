@@ -52,6 +52,11 @@ class Token(Value):
         return frozenset((self.subject, *self.aliases) if self.subject else ())
 
     @property
+    def author(self) -> str:
+        """Who is recorded for what it changes."""
+        return self.subject or f"token {self.name}"
+
+    @property
     def admin(self) -> bool:
         return "admin" in self.scopes
 

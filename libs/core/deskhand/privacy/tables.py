@@ -101,6 +101,7 @@ STATEMENTS = [
     _remove("catalog.sign_ins"),
     _change("catalog.authorizations", _unnamed("detail"), "detail ~* $2"),
     _change("catalog.halts", _unnamed("author")),
+    _change("catalog.changes", ", ".join((_unnamed("author"), _unnamed("name"), _unnamed("fields", "json")))),
     _change("bus.dead_letters", _unnamed("error"), "error ~* $2"),
     _remove("knowledge.documents", f"source = '{HISTORY}' AND id = ANY ($3::text[])"),
     # What an operator added is theirs to change, so it is only reported.

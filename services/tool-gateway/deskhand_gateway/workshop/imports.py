@@ -28,7 +28,9 @@ class _Asked(Value):
     audience: Audience
 
 
-async def import_openapi(runtime: Runtime, tenant: Tenant, request: pb.ImportOpenApiRequest) -> Converted:
+async def import_openapi(
+    runtime: Runtime, tenant: Tenant, request: pb.ImportOpenApiRequest, author: str
+) -> Converted:
     try:
         given: dict[str, Any] = {"name": request.name.strip(), "base_url": request.base_url.strip() or None}
         asked = _Asked.model_validate(given | {"audience": list(request.audience)})
@@ -55,7 +57,7 @@ async def import_openapi(runtime: Runtime, tenant: Tenant, request: pb.ImportOpe
         await narrow(runtime, converted, request.goal.strip())
     if converted.tools and not request.dry_run:
         imported = Import(revision=_revision(converted), tools=converted.tools)
-        await _store(runtime, tenant.name, asked.name, imported, replace=request.replace)
+        await _store(runtime, tenant.name, asked.name, imported, author, replace=request.replace)
     return converted
 
 
@@ -63,11 +65,13 @@ def _revision(converted: Converted) -> str:
     return digest({name: it.model_dump(mode="json") for name, it in converted.tools.items()})[:12]
 
 
-async def remove_import(runtime: Runtime, tenant: str, name: str) -> None:
-    await _store(runtime, tenant, name, None, replace=True)
+async def remove_import(runtime: Runtime, tenant: str, name: str, author: str) -> None:
+    await _store(runtime, tenant, name, None, author, replace=True)
 
 
-async def _store(runtime: Runtime, tenant: str, name: str, imported: Import | None, *, replace: bool) -> None:
+async def _store(
+    runtime: Runtime, tenant: str, name: str, imported: Import | None, author: str, *, replace: bool
+) -> None:
     await runtime.catalog.refresh()
     previous = await runtime.catalog.tenant(tenant)
     imports = dict(previous.config.imports)
@@ -85,4 +89,4 @@ async def _store(runtime: Runtime, tenant: str, name: str, imported: Import | No
             f"All imports together may take {_LARGEST_IMPORTS >> 20} MiB. Choose tools with `only`."
         )
     config = previous.config.model_copy(update={"imports": imports})
-    await setup.put_in_force(runtime, revised(previous, config), previous)
+    await setup.put_in_force(runtime, revised(previous, config), previous, author)

@@ -17,7 +17,7 @@ from deskhand_gateway.tools.tool import Json
 Change = pb.ReviewServerResponse.Change
 
 
-async def review(hub: Hub, tenant: Tenant, server: str, accept: str) -> pb.ReviewServerResponse:
+async def review(hub: Hub, tenant: Tenant, server: str, accept: str, author: str) -> pb.ReviewServerResponse:
     if not (settings := tenant.config.mcp_servers.get(server)):
         raise NotFound(f"There is no MCP server {server[:100]}.")
     offer = await offer_of(hub, tenant, server)
@@ -31,7 +31,7 @@ async def review(hub: Hub, tenant: Tenant, server: str, accept: str) -> pb.Revie
     stale = frozenset(name for name, it in kept.items() if offer.definitions.get(name) != it)
     if (accepted := Accepted(definitions=kept, changed=stale)) != earlier:
         reviewed = replace(tenant, mcp_tools=tenant.mcp_tools | {server: accepted})
-        await setup.put_in_force(hub.runtime, reviewed, tenant)
+        await setup.put_in_force(hub.runtime, reviewed, tenant, author)
     return pb.ReviewServerResponse(changes=changes, fingerprint=offer.fingerprint, accepted=bool(accept))
 
 

@@ -3,21 +3,20 @@
 import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
-from difflib import get_close_matches
 from typing import Any
 
 from deskhand.catalog.config.connections import Connection
 from deskhand.catalog.config.fields import Effect
 from deskhand.catalog.tenant import Tenant
 from deskhand.catalog.tokens import Token
-from deskhand.errors import Forbidden, NotFound
+from deskhand.errors import Forbidden
 from deskhand.flow.audience import fold
 from deskhand.ids import new_id
 from deskhand.rpc import Rpc, header, unary
 from deskhand.runtime import Edge
 from deskhand.tasks import every
+from deskhand.v1 import configuration_pb2, configuration_pb2_grpc, workshop_pb2_grpc
 from deskhand.v1 import workshop_pb2 as pb
-from deskhand.v1 import workshop_pb2_grpc
 from deskhand.v1.gateway_pb2 import InvokeRequest, ToolCall
 from deskhand_gateway.calls.direct import DirectCalls
 from deskhand_gateway.calls.store import CallStore
@@ -27,7 +26,8 @@ from deskhand_gateway.policy.access import TESTER
 from deskhand_gateway.rpc.messages import call_message
 from deskhand_gateway.tools.remote.sessions import end_idle
 from deskhand_gateway.tools.toolbox import Toolbox
-from deskhand_gateway.workshop import imports
+from deskhand_gateway.workshop import finding, imports
+from deskhand_gateway.workshop.configuration import Configuration
 from deskhand_gateway.workshop.review import review
 
 _TEST_SECONDS = 60
@@ -42,6 +42,8 @@ def attach(edge: Edge, toolbox: Toolbox, store: CallStore, worker: Worker) -> Co
     """Returns its background job."""
     workshop_pb2_grpc.add_WorkshopServicer_to_server(Workshop(toolbox, store, worker), edge.grpc)
     edge.grpc_services.append(pb.DESCRIPTOR.services_by_name["Workshop"].full_name)
+    configuration_pb2_grpc.add_ConfigurationServicer_to_server(Configuration(toolbox), edge.grpc)
+    edge.grpc_services.append(configuration_pb2.DESCRIPTOR.services_by_name["Configuration"].full_name)
     return every(_TIDY_SECONDS, lambda: end_idle(toolbox.kit.hub))
 
 
@@ -53,11 +55,9 @@ class Workshop(workshop_pb2_grpc.WorkshopServicer):
 
     @unary
     async def ImportOpenApi(self, request: pb.ImportOpenApiRequest, rpc: Rpc) -> pb.ImportOpenApiResponse:
-        _, tenant = await self._caller(rpc)
-        made, answer = (
-            await imports.import_openapi(self._runtime, tenant, request),
-            pb.ImportOpenApiResponse(),
-        )
+        token, tenant = await self._caller(rpc)
+        made = await imports.import_openapi(self._runtime, tenant, request, token.author)
+        answer = pb.ImportOpenApiResponse()
         for name, tool in made.tools.items():
             answer.tools.add(name=name, operation=made.operations[name], description=tool.description)
         for operation, reason in made.skipped:
@@ -66,21 +66,19 @@ class Workshop(workshop_pb2_grpc.WorkshopServicer):
 
     @unary
     async def RemoveImport(self, request: pb.RemoveImportRequest, rpc: Rpc) -> pb.RemoveImportResponse:
-        _, tenant = await self._caller(rpc)
-        await imports.remove_import(self._runtime, tenant.name, request.name)
+        token, tenant = await self._caller(rpc)
+        await imports.remove_import(self._runtime, tenant.name, request.name, token.author)
         return pb.RemoveImportResponse()
 
     @unary
     async def ReviewServer(self, request: pb.ReviewServerRequest, rpc: Rpc) -> pb.ReviewServerResponse:
-        _, tenant = await self._caller(rpc)
-        return await review(self._hub, tenant, request.server, request.accept.strip())
+        token, tenant = await self._caller(rpc)
+        return await review(self._hub, tenant, request.server, request.accept.strip(), token.author)
 
     @unary
     async def TestTool(self, request: pb.TestToolRequest, rpc: Rpc) -> ToolCall:
         token, tenant = await self._caller(rpc)
-        if not (tool := self._toolbox.find(tenant, name := request.tool[:200])):
-            close = get_close_matches(name, [it.name for it in self._toolbox.of(tenant).values()], n=1)
-            raise NotFound(f"There is no tool {name}." + "".join(f" Did you mean {it}?" for it in close))
+        tool = finding.named(self._toolbox, tenant, request.tool)
         asked = InvokeRequest(
             tool=tool.name,
             arguments_json=request.arguments_json,
