@@ -5,9 +5,9 @@ import email
 import email.policy
 import re
 
+from deskhand.apart import apart
 from deskhand.errors import Forbidden, Invalid
 from deskhand.mail.notices import notice_in
-from deskhand_gateway.tools.files.apart import apart
 from deskhand_gateway.tools.files.file import File
 from deskhand_gateway.tools.tool import ToolFailed
 

@@ -3,12 +3,12 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from deskhand.apart import apart
 from deskhand.catalog.config.fields import Effect
 from deskhand.errors import Invalid
 from deskhand.flow.labels import Label
 from deskhand_gateway.tools.addressed import known_links
 from deskhand_gateway.tools.files import store
-from deskhand_gateway.tools.files.apart import apart
 from deskhand_gateway.tools.files.attachments import find_file
 from deskhand_gateway.tools.files.file import file_name
 from deskhand_gateway.tools.files.reading import OnMail

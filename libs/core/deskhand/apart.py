@@ -31,7 +31,7 @@ async def apart(function: str, content: bytes, *arguments: str) -> bytes:
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,
-                # None of the gateway's secrets, and no thread for each core, whose stacks count as memory.
+                # None of the service's secrets, and no thread for each core, whose stacks count as memory.
                 env={
                     "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
                     "RAYON_NUM_THREADS": "1",
@@ -57,7 +57,7 @@ async def apart(function: str, content: bytes, *arguments: str) -> bytes:
 
 def _main(function: str, *arguments: str) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_CPU, (_SECONDS, _SECONDS))  # In case the gateway dies first.
+    resource.setrlimit(resource.RLIMIT_CPU, (_SECONDS, _SECONDS))  # In case the service dies first.
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
     work: Callable[..., bytes] = resolve_name(function)
