@@ -3,6 +3,7 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 from deskhand.flow.labels import Label
+from deskhand.modes import Mode
 from deskhand.values import Value
 
 ErrorKind = Literal["", "denied", "invalid", "failed", "rejected", "unknown_outcome"]
@@ -38,3 +39,5 @@ class Outcome(Value):
     ending: str | None = None
     # Fails the run, for this reason.
     fatal: str = ""
+    # What the call was judged under, which its run keeps from then on.
+    mode: Mode = "live"

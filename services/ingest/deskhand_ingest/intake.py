@@ -84,7 +84,7 @@ class Intake:
             return PassedOver(
                 "skipped", f"Agents have passed it on {context.hops} times, which looks like a loop."
             )
-        return Accepted(settings.agent, mail, context)
+        return Accepted(settings.agent, mail, context.under(tenant.config.agents[settings.agent].mode))
 
     async def _tenant(self, row: Row) -> Tenant:
         catalog = self._runtime.catalog

@@ -59,6 +59,9 @@ class Loop:
         """True if there may be another step to take at once."""
         tenant = await self._runtime.catalog.tenant(run.tenant)
         agent = tenant.config.agents.get(run.agent)
+        run.context = run.context.under(agent.mode) if agent else run.context
+        if run.context.mode == "shadow":
+            await self._store.mark_shadow(run)
         obstacle = budgets.exhausted(agent.budgets, run) if agent else f"Agent {run.agent} was removed."
         if (ending := run.ending) is not None and (obstacle or not run.joining()[0]):
             return not await self._threads.end(run, "completed", ending)
@@ -78,6 +81,8 @@ class Loop:
             wait = backoff(run.attempts, getattr(outage, "retry_after", None), longest=60)
             await self._store.delay(run, wait, str(outage))
             return False
+        if turn.context.mode == "shadow" and (turn.joined or run.start):
+            await self._store.mark_shadow(run)  # What it has just taken in may be what made it so.
         state = await self._store.add_turn(run, turn)
         if state == "completed":
             self._threads.announce_end(run.tenant, run.id, run.agent, state, run.start)

@@ -14,7 +14,7 @@ SELECT start.content, run.note, turn.context
 FROM agenda.starts AS start
 JOIN orchestrator.runs AS run ON run.id = start.run_id
 JOIN orchestrator.turns AS turn ON turn.run_id = run.id AND turn.number = run.turns
-WHERE start.thread = $1 AND start.origin = 'chat' AND run.state = 'completed'
+WHERE start.thread = $1 AND start.origin = 'chat' AND run.state = 'completed' AND ($2 OR NOT run.shadow)
 ORDER BY start.created_at DESC LIMIT 20
 """
 _TURNS = "SELECT messages, context FROM orchestrator.turns WHERE run_id = $1 ORDER BY number"
@@ -25,7 +25,7 @@ async def open_run(runtime: Runtime, tenant: Tenant, run: Run, start: Start) -> 
     told: list[Message] = []
     earlier_work: list[Message] = []
     if start.origin == "chat":
-        for row in reversed(await pool.fetch(_CHAT, run.thread)):
+        for row in reversed(await pool.fetch(_CHAT, run.thread, run.context.mode == "shadow")):
             label = Context.model_validate(row["context"]).label
             # An answer that was withheld would have every later one withheld too.
             if not label.barring(context.requester.keys):
@@ -39,5 +39,6 @@ async def open_run(runtime: Runtime, tenant: Tenant, run: Run, start: Start) -> 
     if start.origin == "reminder":
         requester = await as_of_today(runtime.directory, tenant, context.requester)
         context = context.model_copy(update={"requester": requester})
+    context = context.under(run.context.mode)
     start = start.model_copy(update={"context": context})
     return [*told, prompt.request(start, tenant.zone(context.mailbox), earlier_work)], context

@@ -15,7 +15,7 @@ IS_LIVE = "state IS NOT DISTINCT FROM 'live'"
 
 _LOAD = f"""
 SELECT run.agent, run.thread, run.turns, run.attempts, run.arrivals, run.acted, run.brief, run.origin,
-    run.turns_before, run.tokens - run.tokens_before AS tokens,
+    run.shadow, run.turns_before, run.tokens - run.tokens_before AS tokens,
     last.requests, last.context,
     (SELECT json_agg(messages ORDER BY number) FROM orchestrator.turns WHERE run_id = $1) AS transcript,
     (SELECT json_object_agg(id, outcome) FROM gateway.calls WHERE id = ANY (run.pending)) AS outcomes,
@@ -60,6 +60,7 @@ _DELAY = (
     f"UPDATE orchestrator.runs SET attempts = attempts + 1, note = $3, due_at = now() + $4 WHERE {_UNCHANGED}"
 )
 _HOLD = f"UPDATE orchestrator.runs SET held = true, note = $3, due_at = NULL WHERE {_UNCHANGED}"
+_SHADOW = "UPDATE orchestrator.runs SET shadow = true WHERE id = $1 AND NOT shadow"
 _RELEASE = f"""
 UPDATE orchestrator.runs AS run SET held = false, due_at = CASE WHEN {IS_LIVE} THEN now() ELSE due_at END
 WHERE held AND NOT EXISTS (SELECT FROM catalog.halts WHERE tenant = run.tenant AND what = $1 || run.agent)
@@ -98,7 +99,7 @@ class RunStore:
         requests = row["requests"] or []
         outcomes = {call: Outcome.model_validate(it) for call, it in (row["outcomes"] or {}).items() if it}
         for outcome in outcomes.values():
-            context = context.having_read(outcome.label)
+            context = context.having_read(outcome.label).under(outcome.mode)
         outcomes |= {it["id"]: Outcome(error=it["refusal"]) for it in requests if "refusal" in it}
         thread = (tenant, row["agent"], row["thread"])
         queued = await self._database.pool.fetch(_QUEUED, *thread) if row["arrivals"] else []
@@ -114,7 +115,7 @@ class RunStore:
             transcript=[message for turn in row["transcript"] or () for message in turn],
             requests=requests,
             outcomes=outcomes,
-            context=context,
+            context=context.under("shadow") if row["shadow"] else context,
             opening=opening,
             queued=[_arrival(it) for it in queued],
             start=start,
@@ -148,6 +149,9 @@ class RunStore:
 
     async def hold(self, run: Run, why: str) -> None:
         await self._database.pool.execute(_HOLD, run.id, run.turns, why)
+
+    async def mark_shadow(self, run: Run) -> None:
+        await self._database.pool.execute(_SHADOW, run.id)
 
     async def release_resumed(self) -> None:
         await self._database.pool.execute(_RELEASE, agent_key(""))

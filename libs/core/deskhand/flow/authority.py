@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from deskhand.flow.labels import Label
+from deskhand.modes import Mode, stricter
 from deskhand.values import Value
 
 
@@ -52,6 +53,8 @@ class Context(Value):
     hops: int = 0
     # The mark of the token that asked. The work ends with that token, however far it was handed on.
     token: str = ""
+    # The strictest that the work has been under.
+    mode: Mode = "live"
 
     def admits(self, later: "Context") -> bool:
         """Whether a later mail's sender may read the transcript, and so may join the run."""
@@ -59,7 +62,10 @@ class Context(Value):
         same_place = (later.mailbox, later.thread) == (self.mailbox, self.thread)
         # An automatic mail must not take the place of the mail that the run is answering.
         answerable = not (later.cannot_reply or self.cannot_reply)
-        return verified and same_place and answerable and not self.label.barring(later.requester.keys)
+        # Mail that came after its agent left shadow mode is owed a real run.
+        served = self.mode != "shadow" or later.mode == "shadow"
+        fits = same_place and answerable and served
+        return verified and fits and not self.label.barring(later.requester.keys)
 
     def joined_by(self, later: "Context") -> "Context":
         # Recipients that an agent chose are not a participant's decision.
@@ -74,8 +80,13 @@ class Context(Value):
                 "message_ids": self.message_ids + later.message_ids,
                 "hops": max(self.hops, later.hops),
                 "token": self.token or later.token,
+                "mode": stricter(self.mode, later.mode),
             }
         )
+
+    def under(self, mode: Mode) -> "Context":
+        mode = stricter(self.mode, mode)
+        return self if mode == self.mode else self.model_copy(update={"mode": mode})
 
     def having_read(self, label: Label) -> "Context":
         return self.model_copy(update={"label": self.label & label})

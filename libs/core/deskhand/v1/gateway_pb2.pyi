@@ -333,6 +333,8 @@ class ToolCall(_message.Message):
     EXPIRES_AT_FIELD_NUMBER: _builtins.int
     EXPLANATION_FIELD_NUMBER: _builtins.int
     HAD_READ_FIELD_NUMBER: _builtins.int
+    MODE_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     run_id: _builtins.str
     agent: _builtins.str
@@ -348,6 +350,10 @@ class ToolCall(_message.Message):
     requester: _builtins.str
     approver: _builtins.str
     form_schema_json: _builtins.str
+    mode: _builtins.str
+    """"live", "draft" or "shadow". A shadow call changed nothing, whatever its state and result say."""
+    verdict: _builtins.str
+    """"allow", "hold" or "deny", as it was last judged. Empty before that."""
     @_builtins.property
     def findings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]: ...
     @_builtins.property
@@ -390,10 +396,12 @@ class ToolCall(_message.Message):
         expires_at: _timestamp_pb2.Timestamp | None = ...,
         explanation: _abc.Iterable[_builtins.str] | None = ...,
         had_read: _abc.Iterable[_builtins.str] | None = ...,
+        mode: _builtins.str = ...,
+        verdict: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "expires_at", b"expires_at", "updated_at", b"updated_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["admin_tags", b"admin_tags", "agent", b"agent", "approver", b"approver", "arguments_json", b"arguments_json", "created_at", b"created_at", "error", b"error", "error_kind", b"error_kind", "expires_at", b"expires_at", "explanation", b"explanation", "findings", b"findings", "form_schema_json", b"form_schema_json", "had_read", b"had_read", "id", b"id", "plan_hash", b"plan_hash", "plan_json", b"plan_json", "requester", b"requester", "result_json", b"result_json", "run_id", b"run_id", "state", b"state", "tool", b"tool", "updated_at", b"updated_at"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["admin_tags", b"admin_tags", "agent", b"agent", "approver", b"approver", "arguments_json", b"arguments_json", "created_at", b"created_at", "error", b"error", "error_kind", b"error_kind", "expires_at", b"expires_at", "explanation", b"explanation", "findings", b"findings", "form_schema_json", b"form_schema_json", "had_read", b"had_read", "id", b"id", "mode", b"mode", "plan_hash", b"plan_hash", "plan_json", b"plan_json", "requester", b"requester", "result_json", b"result_json", "run_id", b"run_id", "state", b"state", "tool", b"tool", "updated_at", b"updated_at", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -427,12 +435,15 @@ class ListCallsRequest(_message.Message):
     CURSOR_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     UNKNOWN_OUTCOME_FIELD_NUMBER: _builtins.int
+    SHADOW_FIELD_NUMBER: _builtins.int
     state: Global___CallState.ValueType
     run_id: _builtins.str
     cursor: _builtins.str
     limit: _builtins.int
     unknown_outcome: _builtins.bool
     """Only sends of unknown outcome that nobody has released."""
+    shadow: _builtins.bool
+    """Only calls that were decided in shadow mode."""
     def __init__(
         self,
         *,
@@ -441,10 +452,11 @@ class ListCallsRequest(_message.Message):
         cursor: _builtins.str = ...,
         limit: _builtins.int = ...,
         unknown_outcome: _builtins.bool = ...,
+        shadow: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "limit", b"limit", "run_id", b"run_id", "state", b"state", "unknown_outcome", b"unknown_outcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "limit", b"limit", "run_id", b"run_id", "shadow", b"shadow", "state", b"state", "unknown_outcome", b"unknown_outcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

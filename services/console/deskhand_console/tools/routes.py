@@ -24,12 +24,14 @@ def router(gateway: Gateway) -> APIRouter:
         state: CallState | None = None,
         run_id: str = "",
         unknown_outcome: bool = False,
+        shadow: bool = False,
     ) -> Page[ToolCall]:
         """Scope read or approve. Newest first."""
         request = pb.ListCallsRequest(
             state=pb.CallState.Value(state) if state else pb.CALL_STATE_UNSPECIFIED,
             run_id=run_id,
             unknown_outcome=unknown_outcome,
+            shadow=shadow,
             cursor=window.cursor,
             limit=window.limit,
         )

@@ -3,6 +3,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from deskhand.modes import Mode
 from deskhand.values import Value
 
 CallState = Annotated[
@@ -57,6 +58,8 @@ class CallSummary(BaseModel):
     tool: str
     state: CallState
     error_kind: str
+    mode: Mode = Field("live", description="A shadow call changed nothing, whatever its state and result say")
+    verdict: str = Field("", description="allow, hold or deny, as it was last judged")
     created_at: datetime | None = None
     updated_at: datetime | None = None
     expires_at: datetime | None = None

@@ -33,7 +33,7 @@ _ENDED = f"""
     LEFT JOIN orchestrator.turns AS last ON (last.run_id, last.number) = (run.id, run.turns)
     LEFT JOIN ingest.mails AS mail ON mail.id = run.id
     LEFT JOIN agenda.starts AS start ON start.run_id = run.id
-    WHERE run.tenant = $1 AND run.state IN ('completed', 'failed') AND NOT run.erased
+    WHERE run.tenant = $1 AND run.state IN ('completed', 'failed') AND NOT (run.erased OR run.shadow)
         AND last.run_id IS NOT NULL
         AND run.finished_at > coalesce(
             (SELECT reached - interval '1 minute' FROM knowledge.history_marks WHERE tenant = $1),

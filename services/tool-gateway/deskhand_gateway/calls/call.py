@@ -10,6 +10,7 @@ import orjson
 from deskhand.calls import Outcome
 from deskhand.flow.authority import Context
 from deskhand.flow.labels import Label
+from deskhand.modes import Mode
 from deskhand.values import Value
 from deskhand_gateway.calls.states import State
 
@@ -72,6 +73,13 @@ class Record(Value):
     delay: str = ""
     # It sleeps until the stop on all sending is lifted.
     stopped: bool = False
+    # The strictest that it has been judged under.
+    mode: Mode = "live"
+
+    @property
+    def verdict(self) -> Verdict:
+        found = {finding.verdict for finding in self.findings}
+        return "deny" if "deny" in found else "hold" if "hold" in found else "allow"
 
     def but(self, **changes: Any) -> "Record":
         return self.model_copy(update=changes)
@@ -98,6 +106,8 @@ class Call:
     once: str | None = None
     waited: bool = False
     in_doubt: bool = False
+    # Decided in shadow mode. Unlike its record, this outlasts an erasure.
+    shadow: bool = False
     created_at: datetime = field(default_factory=now)
     updated_at: datetime = field(default_factory=now)
     # As of reading: another replica has it or a backoff lasts; its run has moved on or has newer mail.

@@ -15,6 +15,8 @@ def explain(call: Call) -> list[str]:
     if record.plan and all(finding.verdict == "allow" for finding in record.findings):
         judged.append("Allowed: it passed every check.")
     lines += decided + judged if record.approval else judged + decided
+    if call.shadow:
+        lines.append("Shadow mode: nothing was changed, and nobody was asked.")
     if call.outcome and call.outcome.error_kind in ("failed", "rejected", "unknown_outcome"):
         lines.append(call.outcome.error)
     elif record.delay and call.state is not State.DONE:

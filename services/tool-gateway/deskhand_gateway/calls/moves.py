@@ -17,6 +17,7 @@ from deskhand_gateway.calls.store import CallStore
 from deskhand_gateway.people.chains import timetable
 from deskhand_gateway.policy import halts, stand_ins
 from deskhand_gateway.policy.case import Case
+from deskhand_gateway.rehearsal import shadow
 from deskhand_gateway.tools.tool import Result, Tool, ToolFailed, UnderWay
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,15 @@ class Moves:
         )
         case.use.version, case.use.plan_hash = case.call.version, case.record.plan_hash
 
+    async def pretend(self, case: Case, once: str | None) -> Call:
+        """Shadow mode's end for a call that would have acted or waited. Its record says which."""
+        result = shadow.pretended(case)
+        outcome = Outcome(result=result.value, acts=case.acts, ending=result.ending)
+        return await self.end(case, State.DONE, outcome, once)
+
     async def hold(self, case: Case) -> Call:
+        if case.shadow:
+            return await self.pretend(case, once=None)
         lifetime = timetable(case.tenant.config, case.call.request.agent, case.urgency).lifetime
         state = State.WAITING_INPUT if case.needs_input else State.WAITING_CONFIRMATION
         record = case.record.but(held_at=now(), expires_at=now() + lifetime, approval=None)
@@ -111,6 +120,8 @@ class Moves:
         if case.use.direct:
             outcome = await sessions.hand_over(self._runtime.database, case.call, outcome)
             state = State.ERROR if outcome.error and state is State.DONE else state
+        if case.record.mode != "live":
+            outcome = outcome.model_copy(update={"mode": case.record.mode})
         call = await self._store.move(
             case.tenant,
             case.call,
@@ -118,7 +129,7 @@ class Moves:
             record=case.record,
             outcome=outcome,
             once=once,
-            in_doubt=outcome.error_kind == "unknown_outcome",
+            in_doubt=outcome.error_kind == "unknown_outcome" and not case.shadow,
         )
         tool = case.found.name if case.found else "unknown"
         _log(case.tenant, call, tool, outcome)
@@ -143,6 +154,7 @@ def _log(tenant: Tenant, call: Call, tool: str, outcome: Outcome) -> None:
         "agent": call.request.agent,
         "tool": tool,
         "state": call.state,
+        "mode": call.record.mode,
         "error_kind": outcome.error_kind,
         "denied_by": next((it.check for it in call.record.findings if it.verdict == "deny"), ""),
     }

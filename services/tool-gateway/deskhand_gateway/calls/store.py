@@ -20,7 +20,7 @@ from deskhand_gateway.calls.states import ENDED, MOVES, WAITING, State
 
 _COLUMNS = """
     id, tenant, run_id, request, trace, state, version, record, outcome, once, waited, in_doubt, created_at,
-    updated_at, coalesce(busy_until > now(), false) AS busy,
+    updated_at, shadow, coalesce(busy_until > now(), false) AS busy,
     EXISTS (SELECT FROM orchestrator.runs AS run
             WHERE run.id = run_id AND (run.overtaken OR run.state <> 'live')) AS stale,
     EXISTS (SELECT FROM orchestrator.runs AS run
@@ -41,11 +41,11 @@ _SAVING = """
 WITH saved AS (
     INSERT INTO gateway.calls AS call
         (id, version, tenant, run_id, request, trace, state, record, outcome, once, waited, in_doubt,
-         busy_until, due_at)
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, now() + $13, now() + $14)
+         busy_until, due_at, shadow)
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, now() + $13, now() + $14, $17)
     ON CONFLICT (id) DO UPDATE SET
         version = $2, state = $7, record = $8, outcome = $9, once = $10, waited = $11, in_doubt = $12,
-        busy_until = now() + $13, due_at = now() + $14, updated_at = now()
+        busy_until = now() + $13, due_at = now() + $14, shadow = $17, updated_at = now()
     WHERE call.version = $2 - 1
     RETURNING true
 ), audited AS (
@@ -65,7 +65,7 @@ _SAVE_WITH_REQUEST = _SAVING.format(
         AND EXISTS (SELECT FROM saved)
 ), opened AS (
     INSERT INTO gateway.requests (tenant, subject, kind, agent, expires_at)
-    SELECT $3, $1, $17, $18, $19 FROM saved WHERE $17::text IS NOT NULL
+    SELECT $3, $1, $18, $19, $20 FROM saved WHERE $18::text IS NOT NULL
 )"""
 )
 _REQUEST_KINDS = {State.WAITING_CONFIRMATION: "approval", State.WAITING_INPUT: "form"}
@@ -139,6 +139,7 @@ class CallStore:
         moved = replace(
             call, state=state, version=call.version + 1, updated_at=now(), busy=bool(busy), **changes
         )
+        moved.shadow |= moved.record.mode == "shadow"
         moved.waited |= state in WAITING or sleep is not None
         record = orjson.Fragment(to_json(moved.record))
         request = orjson.Fragment(to_json(call.request)) if moved.version == 1 else {}
@@ -160,6 +161,7 @@ class CallStore:
             busy,
             busy or sleep or self._due_in(moved),
             *entry_for(tenant, moved, request, record),
+            moved.shadow,
             *to_person,
         )
         if not saved[0]:
@@ -182,6 +184,7 @@ class CallStore:
         where += " AND state NOT IN ('DONE', 'RUNNING')" * (
             equal.get("state", "DONE") not in ("DONE", "RUNNING")
         )
+        where += " AND shadow" * ("shadow" in equal)
         position = "(SELECT created_at, id FROM gateway.calls WHERE id = $3)"
         where += f" AND (created_at, id) < {position}" if cursor else " AND $3::uuid IS NULL"
         sql = f"""

@@ -23,6 +23,7 @@ from deskhand_gateway.calls.store import CallStore, Overtaken
 from deskhand_gateway.policy import halts, pipeline
 from deskhand_gateway.policy.case import Case
 from deskhand_gateway.policy.thread import REPEATED
+from deskhand_gateway.rehearsal import shadow
 from deskhand_gateway.tools.tool import NotSeenYet, Tool, UnderWay
 from deskhand_gateway.tools.toolbox import Toolbox
 
@@ -88,6 +89,8 @@ class Worker:
         except Unavailable as outage:
             return await self.moves.retry(case, outage)
         measures.count_verdict(case, verdict)
+        if verdict == "deny" and shadow.builds_on_unmade(case):
+            return await self.moves.succeed(case, shadow.pretended(case))
         if verdict == "deny":
             denial = case.findings[-1]
             kind: ErrorKind = "invalid" if denial.check in ("inputs", "validation", "plan") else "denied"
@@ -102,6 +105,8 @@ class Worker:
             return await self.moves.hold(case)
         if case.acts:
             try:
+                if shadow.withholds(case):
+                    return await self.moves.pretend(case, once=case.once)
                 await self.moves.keep_running(case, once=case.once)
             except asyncpg.UniqueViolationError:
                 case.note(Finding(check="once", verdict="deny", reason=REPEATED))

@@ -35,7 +35,7 @@ WITH opened AS (
     INSERT INTO gateway.requests (id, subject, tenant, agent, kind, created_at)
     SELECT md5(id::text || extract(epoch FROM finished_at))::uuid, id, tenant, agent, 'failure', finished_at
     FROM orchestrator.runs
-    WHERE state = 'failed' AND finished_at > coalesce(
+    WHERE state = 'failed' AND NOT shadow AND finished_at > coalesce(
         $1, (SELECT max(created_at) FROM gateway.requests WHERE kind = 'failure'), '-infinity'
     ) - interval '2 minutes'
     ORDER BY finished_at, id ON CONFLICT DO NOTHING)

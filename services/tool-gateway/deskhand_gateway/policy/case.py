@@ -94,6 +94,11 @@ class Case:
         return urgency
 
     @property
+    def shadow(self) -> bool:
+        """As of its last judgement. A call that began for real is seen to its end for real."""
+        return self.record.mode == "shadow"
+
+    @property
     def held(self) -> bool:
         return any(finding.verdict == "hold" for finding in self.findings)
 

@@ -2,11 +2,11 @@
 
 from datetime import timedelta
 
-from deskhand.catalog.config.fields import Effect
 from deskhand.catalog.tenant import SENDING
 from deskhand.db import Database
 from deskhand.errors import Unavailable
 from deskhand_gateway.policy.case import Case, Objections
+from deskhand_gateway.rehearsal.modes import reaches_out
 
 # No other call that is still to be judged is due this late.
 UNTIL_LIFTED = timedelta(days=3660)
@@ -23,16 +23,11 @@ class Stopped(Unavailable):
 
 
 async def sending(case: Case) -> Objections:
-    if SENDING not in case.tenant.halts or not (case.for_real and case.acts) or case.held:
+    if SENDING not in case.tenant.halts or not case.for_real or case.held or case.shadow:
         return ()
-    if case.tool.effect is Effect.OUTWARD or case.plan.external_write or not _stays_inside(case):
+    if reaches_out(case):
         raise Stopped(f"All sending was stopped by {case.tenant.halts[SENDING]}.")
     return ()
-
-
-def _stays_inside(case: Case) -> bool:
-    """A write to a configured route is no external write to the flow rules, but it does leave."""
-    return not (case.tool.connection or case.settings.http)
 
 
 async def wake_lifted(database: Database) -> None:

@@ -9,6 +9,7 @@ from deskhand.catalog.config.policy import Limit
 from deskhand.db import Database
 from deskhand.ids import derived_id
 from deskhand_gateway.policy.case import Case, Objections, deny
+from deskhand_gateway.rehearsal.modes import is_draft
 
 _LOCK = "SELECT pg_advisory_xact_lock(hashtextextended(it, 0)) FROM unnest($1::text[]) AS it"
 _USED = "SELECT count(*) FROM gateway.usage WHERE counter = $1 AND call_id <> $2 AND expires_at > now()"
@@ -19,7 +20,7 @@ ON CONFLICT (counter, call_id) DO UPDATE SET expires_at = excluded.expires_at
 
 
 async def limits(case: Case) -> Objections:
-    counters = dict(_counters(case))
+    counters = dict(counters_of(case))
     if not counters:
         return ()
     call = case.call
@@ -27,7 +28,7 @@ async def limits(case: Case) -> Objections:
         await connection.execute(_LOCK, sorted(counters))
         for counter, limit in counters.items():
             if await connection.fetchval(_USED, counter, call.id) >= limit.max:
-                return deny(f"The limit of {_describe(limit)} has been reached. This is final.")
+                return reached(limit)
         if case.for_real and not case.held:
             uses = [(key, call.id, call.tenant, timedelta(hours=it.hours)) for key, it in counters.items()]
             await connection.executemany(_COUNT, uses)
@@ -38,12 +39,17 @@ async def forget_expired(database: Database) -> None:
     await database.pool.execute("DELETE FROM gateway.usage WHERE expires_at < now()")
 
 
-def _counters(case: Case) -> Iterator[tuple[str, Limit]]:
+def reached(limit: Limit) -> Objections:
+    return deny(f"The limit of {_describe(limit)} has been reached. This is final.")
+
+
+def counters_of(case: Case) -> Iterator[tuple[str, Limit]]:
     policy, request, tool = case.tenant.config.policy, case.call.request, case.tool
-    sends_mail = tool.effect is Effect.OUTWARD and case.plan.recipients
+    sends_mail = tool.effect is Effect.OUTWARD and case.plan.recipients and not is_draft(case)
     if not (policy.limits or sends_mail):
         return
-    context = request.context
+    # Shadow mode meets the same limits, on counters of its own.
+    context, ledger = request.context, case.tenant.name + " shadow" * case.shadow
     values = {
         "tool": tool.name,
         "agent": request.agent,
@@ -60,12 +66,12 @@ def _counters(case: Case) -> Iterator[tuple[str, Limit]]:
         ):
             each = [(per, values[per]) for per in sorted(limit.per)]
             scope = repr((limit.tool, limit.agent, limit.connection, limit.hours, each))
-            yield derived_id(case.tenant.name, scope), limit
+            yield derived_id(ledger, scope), limit
     if sends_mail:
         daily = Limit(max=policy.daily_sends_per_thread, hours=24, per=("thread",))
         # Sends that are on no thread must not all count as one.
         thread = values["thread"] if getattr(case.plan, "thread", context.thread) else case.call.run_id
-        yield derived_id(case.tenant.name, "sends", thread), daily
+        yield derived_id(ledger, "sends", thread), daily
 
 
 def _describe(limit: Limit) -> str:

@@ -18,6 +18,7 @@ from deskhand_gateway.policy import (
     thread,
 )
 from deskhand_gateway.policy.case import Case, Objections, deny
+from deskhand_gateway.rehearsal import modes
 from deskhand_gateway.tools.tool import ToolFailed
 
 log = logging.getLogger(__name__)
@@ -41,18 +42,20 @@ CHECKS: tuple[Check, ...] = (
     flow.audience,
     flow.outside_text,
     approval.approval,
+    modes.draft_mode,
     halts.sending,
     limits.limits,
 )
 
 
-async def judge(case: Case, *, for_real: bool) -> Verdict:
+async def judge(case: Case, *, for_real: bool, checks: tuple[Check, ...] = ()) -> Verdict:
     """Leaves its findings and the plan in `case.record`. Raises Unavailable if it cannot judge now."""
     case.for_real = for_real
+    modes.settle(case)
     if case.call.version:
         case.record = case.record.but(findings=(), delay="", stopped=False)
     approved: list[Finding] = []
-    for check in CHECKS:
+    for check in checks or CHECKS:
         for verdict, reason in await _run(check, case):
             finding = Finding(check=check.__name__, verdict=verdict, reason=reason)
             if approval.covers(case, finding):

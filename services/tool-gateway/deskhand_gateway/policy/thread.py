@@ -22,8 +22,8 @@ WHERE (send.tenant, send.mailbox, send.thread) = ($1, $2, $3)
 async def thread(case: Case) -> Objections:
     if not isinstance(plan := case.plan, MailPlan):
         return ()
-    if plan.action != "forward" and plan.cannot_reply:
-        return deny(f"This mail must not be replied to: {plan.cannot_reply}")
+    if refusal := unanswerable(plan):
+        return refusal
     [history] = await case.runtime.database.pool.fetch(
         _HISTORY, case.tenant.name, plan.mailbox, plan.thread, case.call.run_id, case.once
     )
@@ -37,6 +37,11 @@ async def thread(case: Case) -> Objections:
         done = "answered this thread" if plan.answers else "written to these recipients on this thread"
         objections.append(("hold", f"A person has {done} meanwhile."))
     return objections
+
+
+def unanswerable(plan: MailPlan) -> Objections:
+    barred = plan.action != "forward" and plan.cannot_reply
+    return deny(f"This mail must not be replied to: {plan.cannot_reply}") if barred else ()
 
 
 async def _sent_by_another(case: Case, plan: MailPlan, ours: list[str]) -> bool:

@@ -77,6 +77,7 @@ class Gateway(GatewayServicer):
             "state": request.state and pb.CallState.Name(request.state),
             "run_id": request.run_id and parse_id(request.run_id, "run"),
             "in_doubt": request.unknown_outcome,
+            "shadow": request.shadow,
         }
         limit = min(request.limit or _PAGE, _LARGEST_PAGE)
         given = {column: value for column, value in filters.items() if value}

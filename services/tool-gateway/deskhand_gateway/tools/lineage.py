@@ -53,8 +53,11 @@ class Lineage:
             raise Forbidden(f"This work came from {sme}, so it cannot be handed back. This is final.")
         if len(above) > DEEPEST:
             raise Forbidden(f"Work can be handed on {DEEPEST} times at most. Do it yourself.")
+        if use.tenant.config.agents[sme].mode == "shadow" != use.context.mode:
+            raise Forbidden(f"Agent {sme} is in shadow mode, so it takes no real work. This is final.")
         kept = {
-            name: getattr(use.context, name) for name in ("requester", "label", "vouched", "hops", "token")
+            name: getattr(use.context, name)
+            for name in ("requester", "label", "vouched", "hops", "token", "mode")
         }
         context = Context(mailbox=use.tenant.only_mailbox(sme), **kept)
         return fields | {"agent": sme, "context": context, "above": above}

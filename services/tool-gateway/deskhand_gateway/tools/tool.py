@@ -152,6 +152,9 @@ class Tool(ABC, Generic[A, P]):
     # What an operator's tool has from its type. The tool's settings come first.
     prompt: str = ""
     strict: bool = False
+    # It changes nothing beyond its own run, except through calls that are judged one by one under that
+    # run's context. So it is carried out in every mode.
+    contained: bool = False
     # Its approval mode where the operator has set none.
     default_approval: Approval | None = None
     # JSON Schema of what a person fills in before it runs.

@@ -1,7 +1,7 @@
 """Agents, and the tools assigned to them."""
 
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import Field, PositiveInt, PrivateAttr, field_validator
 
@@ -9,12 +9,11 @@ from deskhand.catalog.config.fields import Approval, Many, Name, Section, ToolNa
 from deskhand.catalog.config.schedules import Schedule
 from deskhand.catalog.config.skills import READ_SKILL, SkillName
 from deskhand.flow.audience import Address, one_or_many
+from deskhand.modes import Mode
 
 ASK_PERSON = "request_human_input"
 REMIND = "scheduled_actions.create"
 NOTIFY, CHECK_RESPONSE = "scheduled_actions.notify", "scheduled_actions.check_response"
-
-Mode = Literal["live", "draft", "shadow"]
 
 
 def sme_tool(agent: str) -> str:

@@ -51,6 +51,7 @@ class SmePlan(Plan):
 class Sme(BuiltIn[SmeArguments, SmePlan]):
     arguments = SmeArguments
     effect = Effect.REVERSIBLE
+    contained = True
 
     def __init__(self, kit: Kit, sme: str, settings: Agent) -> None:
         super().__init__(kit)
@@ -95,6 +96,9 @@ class Sme(BuiltIn[SmeArguments, SmePlan]):
     async def _report(self, use: Use, row: Row, wait: bool) -> Result:
         database, about = self.runtime.database, {"invocation_id": row["id"]}
         run = await progress_of(database, use.tenant.name, row["run_id"])
+        if run and run.context and run.context.mode == "shadow" != use.context.mode:
+            why = f"Agent {self._sme} was put in shadow mode, so its work cannot be relied on."
+            return Result(about | {"status": "failed", "error": why})
         if run and run.ended:
             said = {"answer" if run.state == "completed" else "error": run.note}
             return Result(about | {"status": run.state} | said, run.context.label if run.context else Label())

@@ -82,7 +82,7 @@ class SearchEmployees(Reader[EmployeeArguments]):
 
     async def _guesses(self, use: Use) -> bool:
         """Each search tells whether anyone fits. Enough of them would add up to a list of names."""
-        thread = (await Lineage.of(self.runtime, use)).thread
+        thread = (await Lineage.of(self.runtime, use)).thread + " shadow" * (use.context.mode == "shadow")
         return (
             await stand_ins.count_guess(self.runtime.database, use.tenant, thread, use.call_id)
             > _FREE_SEARCHES

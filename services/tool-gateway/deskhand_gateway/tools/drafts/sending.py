@@ -46,7 +46,9 @@ class SendDraft(Writer[AboutDraft]):
         text = escape(f"{mail.text}\n\n{mail.quoted}".strip()).replace("\n", "<br>")
         return MailPlan(
             **about,
-            summary=f"Send a draft to {', '.join(recipients)}" + (send_as and f", as {send_as}"),
+            summary=f"{'Leave' if self.place(use) else 'Send'} a draft to {', '.join(recipients)}"
+            + (send_as and f", as {send_as}"),
+            place=self.place(use),
             recipients=recipients,
             carries=draft.label.sources,
             quotes=draft.label,

@@ -27,6 +27,7 @@ class Upload(BuiltIn[UploadArguments, Plan]):
     description = "Store a file, to attach it or to convert it to PDF. Not for agents' runs."
     arguments = UploadArguments
     effect = Effect.REVERSIBLE
+    contained = True
 
     async def plan(self, use: Use, arguments: UploadArguments) -> Plan:
         if not use.direct:

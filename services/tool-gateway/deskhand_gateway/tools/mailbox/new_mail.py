@@ -53,7 +53,7 @@ class Send(Writer[SendArguments]):
     async def plan(self, use: Use, arguments: SendArguments) -> MailPlan:
         own_mailbox(self.runtime, use)
         people = (arguments.to, arguments.cc, arguments.bcc)
-        fields = await draw_up(self.runtime, use, arguments, self.verb, people)
+        fields = await draw_up(self.runtime, use, arguments, self.wording(use, self.verb), people)
         subject = html.plain(" ".join(arguments.subject.split()), known_links(use))
         return MailPlan(
             **fields,

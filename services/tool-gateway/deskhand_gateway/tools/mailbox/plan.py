@@ -46,4 +46,4 @@ class MailPlan(Plan):
 
     def once(self) -> str | None:
         effect = f"{self.action} {self.original} {sorted(self.to) if self.action == 'forward' else ''}"
-        return f"draft {effect}" if self.place else effect
+        return f"draft {effect}{self.draft_id}" if self.place else effect

@@ -8,6 +8,8 @@ from deskhand_gateway.tools.mailbox.plan import MailPlan
 from deskhand_gateway.tools.tool import BuiltIn, Json, M, Place, Result, Use
 
 DRAFTING = ("Mail.ReadWrite",)
+# What a send answers in draft mode, so that the model does not look for another way.
+_FOR_REVIEW = "drafted for a person to review and send, which completes this step"
 
 
 class Writer(BuiltIn[M, MailPlan]):
@@ -17,7 +19,11 @@ class Writer(BuiltIn[M, MailPlan]):
     effect = Effect.OUTWARD
 
     def place(self, use: Use) -> Place | None:
-        return None if self.effect is Effect.OUTWARD else drafts_of(use)
+        return None if self.effect is Effect.OUTWARD and use.context.mode != "draft" else drafts_of(use)
+
+    def wording(self, use: Use, verb: str) -> str:
+        """How its plan's summary begins."""
+        return f"As a draft: {verb}" if self.effect is Effect.OUTWARD and self.place(use) else verb
 
     async def run(self, use: Use, arguments: M, plan: MailPlan) -> Result:
         box = own_mailbox(self.runtime, use)
@@ -26,10 +32,13 @@ class Writer(BuiltIn[M, MailPlan]):
             if plan.action == "send":
                 return Result({"status": "sent", "thread_id": sent["conversationId"]})
             return Result({"status": "sent", **_link_note(plan)})
+        if plan.draft_id:
+            return Result({"status": _FOR_REVIEW, "draft_id": plan.draft_id})
         draft = await drafts.compose(self.runtime, box, use, plan)
         await saved.begin_edit(self.runtime, use, draft, plan.label, plan)
         await saved.end_edit(self.runtime, box, use, draft["id"])
-        return Result({"status": "drafted", "draft_id": draft["id"], **_link_note(plan)})
+        status = _FOR_REVIEW if self.effect is Effect.OUTWARD else "drafted"
+        return Result({"status": status, "draft_id": draft["id"], **_link_note(plan)})
 
     async def recover(self, use: Use) -> Result | None:
         if self.effect is not Effect.OUTWARD:

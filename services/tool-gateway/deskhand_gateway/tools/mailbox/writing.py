@@ -49,7 +49,7 @@ class _Responder(Writer[R]):
             self.runtime,
             use,
             arguments,
-            self.verb,
+            self.wording(use, self.verb),
             (*self.address(mail, arguments), ()),
             links=mail.links(),
             quoted=label.sources,

@@ -44,6 +44,7 @@ class PdfDocuments(BuiltIn[PdfArguments, Plan]):
     )
     arguments = PdfArguments
     effect = Effect.REVERSIBLE
+    contained = True
     # Only to convert an attachment, so it is not badged without the mail application.
     graph_roles = ("Mail.Read",)
 
