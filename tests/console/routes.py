@@ -11,7 +11,8 @@ NOT_FOUND, NOTHING, ITS_OWN = "not found", "nothing", "its own"
 # Words that only the first tenant has.
 TELLTALES = r"acme\.example-|client\.example|launch|handbook|Junk|crm"
 DOCUMENTS = {"documents": [{"id": "a", "title": "Secret plans", "text": "The launch is in May."}]}
-MEMORY = {"key": "launch", "value": "It is in May."}
+FILE = {"name": "hours.txt", "content": "V2Ugb3BlbiBhdCBuaW5lLg=="}
+MEMORY = {"key": "launch", "value": "It is in May.", "audience": "public"}
 OPENAPI = {
     "openapi": "3.0.3",
     "info": {"title": "Stock", "version": "1"},
@@ -78,10 +79,14 @@ ROUTES = {
     "GET /knowledge/sources": Route(READERS, NOTHING),
     "POST /knowledge/sources/{name}/documents": Route(ADMIN, ITS_OWN, "source", DOCUMENTS),
     "DELETE /knowledge/sources/{name}/documents/{id}": Route(ADMIN, NOT_FOUND, "source document"),
+    "GET /knowledge/sources/{name}/documents": Route(READERS, NOT_FOUND, "source"),
+    "GET /knowledge/sources/{name}/documents/{id}": Route(READERS, NOT_FOUND, "source document"),
+    "POST /knowledge/sources/{name}/files": Route(ADMIN, ITS_OWN, "inbound", FILE),
     "POST /knowledge/search": Route(READERS, NOTHING, body={"query": "launch"}),
     "POST /knowledge/answer": Route(READERS, ITS_OWN, body={"query": "launch"}),
     "POST /knowledge/reindex": Route(ADMIN, ITS_OWN),
     "GET /knowledge/entries/{kind}": Route(READERS, NOTHING, "kind"),
+    "GET /knowledge/entries/{kind}/{id}": Route(READERS, NOT_FOUND, "kind memory"),
     "DELETE /knowledge/entries/{kind}/{id}": Route(ADMIN, NOT_FOUND, "kind memory"),
     "POST /knowledge/memory": Route(ADMIN, ITS_OWN, body=MEMORY),
     "GET /knowledge/mines": Route(ADMIN, NOTHING),
@@ -94,6 +99,9 @@ ROUTES = {
     "POST /connections/{name}/disconnect": Route(ADMIN, NOT_FOUND, "connection"),
     "GET /authorizations": Route(READERS, ITS_OWN),
     "POST /authorizations/{application}/revoke": Route(ADMIN, ITS_OWN, "application"),
+    "GET /audit/entries": Route(ADMIN, NOTHING),
+    "GET /audit/entries/{id}/{version}": Route(ADMIN, NOT_FOUND, "call version"),
+    "POST /audit/verify": Route(ADMIN, ITS_OWN),
     "GET /erasures": Route(ADMIN, NOTHING),
     "POST /erasures": Route(ADMIN, ITS_OWN, body={"address": CUSTOMER, "preview": False}),
 }

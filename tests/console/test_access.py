@@ -89,6 +89,8 @@ async def things(desk):
         "ticket": "1",
         "source": "handbook",
         "document": "a",
+        "inbound": "uploads",
+        "version": "1",
         "kind": "organization-memory",
     }
 
@@ -104,7 +106,7 @@ async def untouched(desk, things):
 async def stranger(desk):
     """The other tenant's admin and approver, with nothing left of what they added before."""
     yield desk.stranger
-    for table in ("knowledge.documents", "knowledge.mines", "gateway.erasures"):
+    for table in ("knowledge.documents", "knowledge.mines", "knowledge.sources", "gateway.erasures"):
         await desk.world.pool.execute(f"DELETE FROM {table} WHERE tenant = 'other'")
     await desk.stranger("DELETE", "tools/imports/stock")
 

@@ -6,6 +6,8 @@ from deskhand.graph.consent import CALLBACK_PATH
 from deskhand.runtime import Edge, Runtime
 from deskhand_console.api.app import build_api
 from deskhand_console.api.gate import PREFIX
+from deskhand_console.audit import routes as audit
+from deskhand_console.audit.log import AuditLog
 from deskhand_console.authorizations import routes as authorizations
 from deskhand_console.authorizations.callback import Callback
 from deskhand_console.connections import pages as connection_pages
@@ -16,8 +18,10 @@ from deskhand_console.inbox import routes as inbox
 from deskhand_console.inbox.people import People
 from deskhand_console.knowledge import routes as knowledge
 from deskhand_console.mail import routes as mail
+from deskhand_console.mailboxes import routes as mailboxes
 from deskhand_console.privacy import routes as privacy
-from deskhand_console.runs import control, halts, reminders
+from deskhand_console.reminders import routes as reminders
+from deskhand_console.runs import control, halts
 from deskhand_console.runs import routes as runs
 from deskhand_console.runs.history import History
 from deskhand_console.sign_in import pages as sign_in_pages
@@ -51,6 +55,8 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
             halts.router(runtime),
             reminders.router(runtime),
             mail.router(runtime.database),
+            mailboxes.router(runtime),
+            audit.router(AuditLog(to_gateway)),
             tickets.router(Queue(runtime)),
             knowledge.router(runtime, to_knowledge),
             authorizations.router(runtime),

@@ -12,6 +12,7 @@ from deskhand.tasks import background, every
 from deskhand.v1 import gateway_pb2, gateway_pb2_grpc
 from deskhand.v1.events_pb2 import TimerFired, ToolRequested
 from deskhand_gateway import authorizations
+from deskhand_gateway.audit import service as audit
 from deskhand_gateway.audit.sealer import seal
 from deskhand_gateway.calls import sessions
 from deskhand_gateway.calls.store import RENEW_LEASE, RUN_WILL_NOTICE, CallStore
@@ -61,6 +62,7 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
         gateway_pb2_grpc.add_GatewayServicer_to_server(gateway, edge.grpc)
         gateway_pb2_grpc.add_ToolboxServicer_to_server(Offers(runtime, toolbox), edge.grpc)
         edge.grpc_services.extend(it.full_name for it in gateway_pb2.DESCRIPTOR.services_by_name.values())
+        audit.attach(runtime, edge)
 
         mcp = endpoint.Endpoint(runtime, gateway)
         edge.http.router.routes.append(Route(endpoint.PATH, mcp))

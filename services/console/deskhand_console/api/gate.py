@@ -52,7 +52,7 @@ class Gate:
         path = request.scope["path"]
         if "\0" in path or b"%00" in request.scope["query_string"]:
             raise HTTPException(400, "The URL holds a NUL character.")
-        uploads = token.admin and path.endswith(("/documents", _IMPORT))
+        uploads = token.admin and path.endswith(("/documents", "/files", _IMPORT))
         body = await _read(request, _LARGEST_UPLOAD if uploads else _LARGEST_BODY)
         if not path.endswith(_IMPORT):
             body = _json(body)

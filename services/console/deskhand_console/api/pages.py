@@ -1,5 +1,6 @@
 """Lists, a page at a time."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
@@ -13,6 +14,7 @@ from deskhand.ids import parse_id
 
 _T = TypeVar("_T")
 _LAST_ID = "ffffffff-ffff-ffff-ffff-ffffffffffff"
+_BAD_CURSOR = "cursor: give the `next` of an earlier page."
 
 
 class Page(BaseModel, Generic[_T]):
@@ -30,7 +32,21 @@ class Window:
         try:
             return parse_id(self.cursor or _LAST_ID, "cursor")
         except NotFound:
-            raise Invalid("cursor: give the `next` of an earlier page.") from None
+            raise Invalid(_BAD_CURSOR) from None
+
+    def offset(self) -> int:
+        """For lists that have no key to go on from."""
+        if not re.fullmatch("[0-9]{0,9}", self.cursor):
+            raise Invalid(_BAD_CURSOR)
+        return int(self.cursor or 0)
+
+    def onward(self, items: Sequence[_T]) -> Page[_T]:
+        """A page of items that start at the offset."""
+        following = str(self.offset() + self.limit) if len(items) > self.limit else None
+        return Page(items=list(items[: self.limit]), next=following)
+
+    def of(self, everything: Sequence[_T]) -> Page[_T]:
+        return self.onward(everything[self.offset() :])
 
     def cut(self, rows: Sequence[Row]) -> tuple[Sequence[Row], str | None]:
         """A page and its `next`, from a query that asked for one row more than the limit."""
@@ -43,4 +59,12 @@ async def _window(
     return Window(cursor, limit)
 
 
+async def _wide_window(
+    cursor: Annotated[str, Query(max_length=200)] = "", limit: Annotated[int, Query(ge=1, le=1000)] = 1000
+) -> Window:
+    return Window(cursor, limit)
+
+
 Paging = Annotated[Window, Depends(_window)]
+# For what is configured, which nearly always fits one page.
+WidePaging = Annotated[Window, Depends(_wide_window)]

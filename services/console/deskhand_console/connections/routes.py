@@ -1,7 +1,7 @@
 from fastapi import APIRouter
 
 from deskhand_console.api.callers import Forwarded, Reader
-from deskhand_console.api.pages import Page
+from deskhand_console.api.pages import Page, WidePaging
 from deskhand_console.connections.gateway import Connection, Connections, VendorSignIn
 
 
@@ -9,9 +9,9 @@ def router(connections: Connections) -> APIRouter:
     routes = APIRouter(prefix="/connections", tags=["connections"])
 
     @routes.get("")
-    async def list_connections(caller: Reader) -> Page[Connection]:
+    async def list_connections(caller: Reader, window: WidePaging) -> Page[Connection]:
         """Scope read."""
-        return Page(items=await connections.listed(caller))
+        return window.of(await connections.listed(caller))
 
     @routes.post("/{name}/connect")
     async def connect(caller: Forwarded, name: str) -> VendorSignIn:

@@ -4,11 +4,10 @@ from typing import Annotated, Any, Literal
 
 import grpc
 import orjson
-from fastapi import APIRouter, Query
 from pydantic import AfterValidator, BaseModel, Field
 
 from deskhand import entries
-from deskhand.errors import Invalid
+from deskhand.errors import NotFound
 from deskhand.flow.audience import Address, Audience
 from deskhand.flow.labels import Label, Source
 from deskhand.flow.links import links_in
@@ -17,8 +16,8 @@ from deskhand.runtime import Runtime
 from deskhand.v1 import entries_pb2 as pb
 from deskhand.v1.entries_pb2_grpc import EntriesStub
 from deskhand.values import Value, to_json
-from deskhand_console.api.callers import Admin, Reader
-from deskhand_console.api.pages import Page, Paging
+from deskhand_console.api.callers import Caller
+from deskhand_console.api.pages import Page, Window
 from deskhand_console.api.remote import Remote
 
 Kind = Literal["organization-memory", "person-memory", "artifacts", "gaps", "learned"]
@@ -49,43 +48,37 @@ class Written(BaseModel):
     id: str
 
 
-def router(runtime: Runtime, channel: grpc.aio.Channel) -> APIRouter:
-    routes = APIRouter()
-    stub, credential = EntriesStub(channel), runtime.credential.metadata
+class Entries:
+    def __init__(self, runtime: Runtime, channel: grpc.aio.Channel) -> None:
+        self._rpcs, self._credential = EntriesStub(channel), runtime.credential.metadata
+        self._directory = runtime.directory
 
-    @routes.get("/entries/{kind}")
-    async def list_entries(
-        caller: Reader, kind: Kind, window: Paging, contact: Annotated[Address | None, Query()] = None
+    async def page(
+        self, caller: Caller, kind: Kind, window: Window, contact: str | None = None, with_text: bool = True
     ) -> Page[Entry]:
-        """Scope read. What the token's subject may read, and with scope admin everything."""
-        if not (start := window.cursor or "0").isdecimal() or len(start) > 9:
-            raise Invalid("cursor: give the `next` of an earlier page.")
-        admin = caller.token.admin
         request = pb.FindEntriesRequest(
-            tenant=caller.tenant.name,
-            source=_source(caller, kind),
-            reader_keys=() if admin else await caller.reader_keys(runtime.directory),
-            unrestricted=admin,
             facts_json=to_json([{"contact": contact}] if contact else []).decode(),
             limit=window.limit + 1,
-            offset=int(start),
-            with_text=True,
+            offset=window.offset(),
+            with_text=with_text,
         )
-        found = (await _ask(stub.FindEntries, request, credential())).entries
-        following = str(int(start) + window.limit) if len(found) > window.limit else None
-        return Page(items=list(map(_view, found[: window.limit])), next=following)
+        return window.onward(await self._find(caller, kind, request))
 
-    @routes.delete("/entries/{kind}/{id}", status_code=204)
-    async def delete_entry(caller: Admin, kind: Kind, id: str) -> None:
-        """Scope admin."""
+    async def get(self, caller: Caller, kind: Kind, entry_id: str) -> Entry:
+        request = pb.FindEntriesRequest(id=entry_id.strip(), limit=1, with_text=True)
+        if not ((found := await self._find(caller, kind, request)) and request.id):
+            raise NotFound(f"There is no entry {entry_id[:100]!r} of that kind.")
+        return found[0]
+
+    async def delete(self, caller: Caller, kind: Kind, entry_id: str) -> None:
+        caller.token.require("admin")
         request = pb.DeleteEntryRequest(
-            tenant=caller.tenant.name, source=_source(caller, kind), id=id.strip()
+            tenant=caller.tenant.name, source=_source(caller, kind), id=entry_id.strip()
         )
-        await _ask(stub.DeleteEntry, request, credential())
+        await _ask(self._rpcs.DeleteEntry, request, self._credential())
 
-    @routes.post("/memory")
-    async def set_memory(caller: Admin, body: Memory) -> Written:
-        """Scope admin. Replaces any memory with this key and contact."""
+    async def remember(self, caller: Caller, body: Memory) -> Written:
+        caller.token.require("admin")
         about = {"contact": body.contact} if body.contact else {}
         like = about | {"key": body.key}
         readers = entries.memory_limit(body.contact)
@@ -106,12 +99,18 @@ def router(runtime: Runtime, channel: grpc.aio.Channel) -> APIRouter:
             like_json=to_json(like).decode(),
             unrestricted=True,
         )
-        return Written(id=(await _ask(stub.WriteEntry, request, credential())).id)
+        return Written(id=(await _ask(self._rpcs.WriteEntry, request, self._credential())).id)
 
-    return routes
+    async def _find(self, caller: Caller, kind: Kind, request: pb.FindEntriesRequest) -> list[Entry]:
+        caller.token.require("read")
+        request.tenant, request.source = caller.tenant.name, _source(caller, kind)
+        request.unrestricted = caller.token.admin
+        if not request.unrestricted:
+            request.reader_keys.extend(await caller.reader_keys(self._directory))
+        return list(map(_view, (await _ask(self._rpcs.FindEntries, request, self._credential())).entries))
 
 
-def _source(caller: Reader, kind: Kind) -> str:
+def _source(caller: Caller, kind: Kind) -> str:
     if kind != "learned":
         return entries.RESERVED + kind
     caller.token.require("admin")  # The source's own audience is not in its documents' labels.

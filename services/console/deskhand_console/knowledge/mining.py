@@ -3,10 +3,8 @@
 from datetime import datetime
 
 import grpc
-from fastapi import APIRouter
 from pydantic import BaseModel
 
-from deskhand.catalog.config.fields import Name
 from deskhand.flow.audience import ORGANIZATION, Address
 from deskhand.flow.labels import Label, Source
 from deskhand.ids import new_id
@@ -15,12 +13,16 @@ from deskhand.runtime import Runtime
 from deskhand.v1 import mining_pb2 as pb
 from deskhand.v1.mining_pb2_grpc import MiningStub
 from deskhand.values import to_json
-from deskhand_console.api.callers import Admin
-from deskhand_console.api.pages import Page
+from deskhand_console.api.callers import Caller
+from deskhand_console.api.pages import Page, Window
 from deskhand_console.api.remote import Remote
 
 _ask = Remote("knowledge")
 _LABEL = to_json(Label.of(Source(name="a mined source", readers=frozenset({ORGANIZATION})))).decode()
+_SCANS = """
+SELECT id, source, state, read, indexed, problem, started_at FROM knowledge.scans
+WHERE tenant = $1 ORDER BY started_at DESC, id LIMIT $2 OFFSET $3
+"""
 
 
 class NewMine(MineSettings):
@@ -43,40 +45,32 @@ class Scan(BaseModel):
     started_at: datetime
 
 
-def router(runtime: Runtime, channel: grpc.aio.Channel) -> APIRouter:
-    routes = APIRouter()
-    stub, credential, pool = MiningStub(channel), runtime.credential.metadata, runtime.database.pool
+class Mining:
+    def __init__(self, runtime: Runtime, channel: grpc.aio.Channel) -> None:
+        self._rpcs, self._credential = MiningStub(channel), runtime.credential.metadata
+        self._pool = runtime.database.pool
 
-    async def save(tenant: str, settings: MineSettings, source: str = "", mailbox: str = "") -> Mine:
+    async def mines(self, caller: Caller) -> list[Mine]:
+        caller.token.require("admin")
+        return [Mine(**row) for row in await self._pool.fetch(MINES, caller.tenant.name, None)]
+
+    async def save(self, caller: Caller, settings: MineSettings, source: str = "", mailbox: str = "") -> Mine:
+        """With a source it changes that mine, and with a mailbox it adds one."""
+        caller.token.require("admin")
         request = pb.SaveMineRequest(
-            tenant=tenant,
+            tenant=caller.tenant.name,
             request_id=new_id(),
             source=source,
             mailbox=mailbox,
             settings_json=settings.changes(),
             label_json=_LABEL,
         )
-        [row] = await pool.fetch(MINES, tenant, (await _ask(stub.SaveMine, request, credential())).source)
+        saved = await _ask(self._rpcs.SaveMine, request, self._credential())
+        [row] = await self._pool.fetch(MINES, caller.tenant.name, saved.source)
         return Mine(**row)
 
-    @routes.get("/mines")
-    async def list_mines(caller: Admin) -> Page[Mine]:
-        """Scope admin."""
-        return Page(items=[Mine(**row) for row in await pool.fetch(MINES, caller.tenant.name, None)])
-
-    @routes.post("/mines")
-    async def create_mine(caller: Admin, body: NewMine) -> Mine:
-        """Scope admin. Adds a source, which stays empty until it is scanned."""
-        return await save(caller.tenant.name, body, mailbox=body.mailbox_address)
-
-    @routes.patch("/mines/{source}")
-    async def update_mine(caller: Admin, source: Name, body: MineSettings) -> Mine:
-        """Scope admin. Changes the given settings, for later scans."""
-        return await save(caller.tenant.name, body, source)
-
-    @routes.post("/mines/{source}/scans")
-    async def start_scan(caller: Admin, source: Name) -> Scan:
-        """Scope admin. Answers at once, with the new scan or the one under way."""
+    async def scan(self, caller: Caller, source: str) -> Scan:
+        caller.token.require("admin")
         request = pb.StartScanRequest(
             tenant=caller.tenant.name,
             request_id=new_id(),
@@ -84,13 +78,11 @@ def router(runtime: Runtime, channel: grpc.aio.Channel) -> APIRouter:
             settings_json="{}",
             label_json=_LABEL,
         )
-        started = await _ask(stub.StartScan, request, credential())
-        [row] = await pool.fetch(SCANS, caller.tenant.name, source, started.scan_id)
+        started = await _ask(self._rpcs.StartScan, request, self._credential())
+        [row] = await self._pool.fetch(SCANS, caller.tenant.name, source, started.scan_id)
         return Scan(**row)
 
-    @routes.get("/scans")
-    async def list_scans(caller: Admin) -> Page[Scan]:
-        """Scope admin. The newest 200."""
-        return Page(items=[Scan(**row) for row in await pool.fetch(SCANS, caller.tenant.name, None, None)])
-
-    return routes
+    async def scans(self, caller: Caller, window: Window) -> Page[Scan]:
+        caller.token.require("admin")
+        rows = await self._pool.fetch(_SCANS, caller.tenant.name, window.limit + 1, window.offset())
+        return window.onward([Scan(**row) for row in rows])

@@ -1,6 +1,7 @@
+from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
 from deskhand.catalog.config.fields import Many
 from deskhand.flow.audience import Audience
@@ -26,6 +27,25 @@ class Document(Value):
 
 class Documents(Value):
     documents: list[Document]
+
+
+class File(Value):
+    name: str = Field(max_length=255, description="The document's id. Its ending says how to read it.")
+    content: Base64Bytes
+    audience: Audience = Field((), description="Narrows the source's audience: a reader must be in both")
+
+
+class StoredDocument(BaseModel):
+    id: str
+    title: str
+    audience: list[str] = Field(description="Empty adds no limit to the source's")
+    passages: int
+    indexed: bool
+    added_at: datetime
+
+
+class WholeDocument(StoredDocument):
+    text: str
 
 
 class Indexed(BaseModel):

@@ -1,9 +1,7 @@
 """Flow rule 6: a ticket is for those in the queue's audience who may read all that its run had read."""
 
-import re
-
 from deskhand.db import Row
-from deskhand.errors import Forbidden, Invalid, NotFound
+from deskhand.errors import Forbidden, NotFound
 from deskhand.flow.audience import admits
 from deskhand.flow.labels import Label
 from deskhand.runtime import Runtime
@@ -36,17 +34,18 @@ class Queue:
         self._directory = runtime.directory
 
     async def page(self, caller: Caller, window: Window, status: Status | None) -> Page[Ticket]:
-        if not re.fullmatch("[0-9]{0,10}", window.cursor):
-            raise Invalid("cursor: give the `next` of an earlier page.")
-        before, limit = int(window.cursor or 2**31), window.limit
+        caller.token.require("read", "approve")
+        before, limit = window.offset() or 2**31, window.limit
         rows = await self._pool.fetch(_PAGE, caller.tenant.name, before, status, limit + 1)
         tickets = [await self._shown(caller, row) for row in rows[:limit]]
         return Page(items=tickets, next=str(tickets[-1].number) if len(rows) > limit else None)
 
     async def get(self, caller: Caller, number: int) -> Ticket:
+        caller.token.require("read", "approve")
         return await self._shown(caller, await self._row(caller, number))
 
     async def set_status(self, caller: Caller, number: int, status: Status) -> Ticket:
+        caller.token.require("approve", "admin")
         row = await self._row(caller, number)
         if not await self._may_read(caller, row):
             raise Forbidden(f"Only one who may read ticket {number} may close or reopen it.")
@@ -58,10 +57,9 @@ class Queue:
             await self._pool.execute("DELETE FROM console.closed_tickets WHERE id = $1", row["id"])
         return await self.get(caller, number)
 
-    async def tag_counts(self, caller: Caller, days: int) -> Page[TagCount]:
-        return Page(
-            items=[TagCount(**row) for row in await self._pool.fetch(_TAGS, caller.tenant.name, days)]
-        )
+    async def tag_counts(self, caller: Caller, days: int) -> list[TagCount]:
+        caller.token.require("read")
+        return [TagCount(**row) for row in await self._pool.fetch(_TAGS, caller.tenant.name, days)]
 
     async def _row(self, caller: Caller, number: int) -> Row:
         if not (row := await self._pool.fetchrow(_ONE, caller.tenant.name, number)):

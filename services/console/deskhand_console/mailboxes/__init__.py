@@ -1,0 +1,1 @@
+"""How each mailbox is kept up with."""

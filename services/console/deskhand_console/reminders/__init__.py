@@ -1,0 +1,1 @@
+"""The reminders that are still to fire."""
