@@ -101,7 +101,7 @@ async def test_a_strangers_markup_and_a_models_links_stay_text(desk):
     page = (await (await desk.browser(OWNER)).get(f"/inbox/{call}")).text
     assert html.escape("<script>x") in page
     for shown in (page, desk.sent[0]["body"]):
-        assert "<script" not in shown
+        assert "<script" not in shown.replace('<script src="/console/static/live.js"', "")
         assert '<img src="http' not in shown
     assert "evil.example" not in desk.sent[0]["body"] + str(desk.m365.chats)
 

@@ -18,8 +18,8 @@ from deskhand_console.web.visitors import SignedOut
 
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
-        "base-uri 'none'; frame-ancestors 'none'"
+        "default-src 'none'; style-src 'self'; img-src 'self'; script-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "Cache-Control": "no-store",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -34,6 +34,7 @@ def build_pages(sessions: Sessions, *routers: APIRouter) -> FastAPI:
         openapi_url=None, exception_handlers={HTTPException: _sorry, RequestValidationError: _sorry}
     )
     pages.state.sessions = sessions
+    pages.state.served = {getattr(route, "path", "") for router in routers for route in router.routes}
     pages.add_middleware(_Guard)
     pages.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for router in routers:

@@ -1,40 +1,76 @@
 """Templates, by their path under this package. Everything in them is escaped."""
 
-from datetime import UTC, datetime
-from functools import cache
+import hmac
+from datetime import timedelta
+from functools import cache, partial
 from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote, urlencode
 
-import nh3
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
-from markupsafe import Markup
 
 from deskhand.console import ROOT
+from deskhand_console.web.filters import FILTERS
+from deskhand_console.web.navigation import navigation
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-_MAIL_TAGS = nh3.ALLOWED_TAGS - {"img", "area", "map"}
+_LONGEST_NOTICE = 300
 
 
 def page(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
     visitor = getattr(request.state, "visitor", None)
-    return HTMLResponse(_templates().get_template(template).render(values, visitor=visitor), status)
+    notice = _notice(request) if visitor else ""
+    shell = {
+        "visitor": visitor,
+        "sidebar": navigation(visitor.caller.token, request.app.state.served) if visitor else {},
+        "here": request.url.path.removeprefix(ROOT),
+        "query": request.query_params,
+        "with_query": partial(_with_query, request),
+        "notice": notice,
+        "refreshes": request.method == "GET",
+    }
+    response = HTMLResponse(_templates().get_template(template).render(shell | values), status)
+    if notice:
+        request.app.state.sessions.set_cookie(response, _notice_cookie(request), "", timedelta())
+    return response
 
 
 def go_to(path: str) -> RedirectResponse:
     return RedirectResponse(ROOT + path, 303)
 
 
-def _mail(html: str) -> Markup:
-    return Markup(nh3.clean(html, tags=_MAIL_TAGS, attributes={"a": {"href"}}))
+def done(request: Request, path: str, notice: str) -> RedirectResponse:
+    """Ends an action: the page at `path` shows the notice once. It is signed, so no link can plant one."""
+    text, response = quote(notice[:_LONGEST_NOTICE], safe=""), go_to(path)
+    value = f"{_signature(request, text)}.{text}"
+    request.app.state.sessions.set_cookie(response, _notice_cookie(request), value, timedelta(minutes=1))
+    return response
 
 
-def _distance(moment: datetime) -> str:
-    minutes = max(1, int(abs((moment - datetime.now(UTC)).total_seconds()) // 60))
-    if minutes < 120:
-        return f"{minutes} min"
-    return f"{minutes // 60} h" if minutes < 48 * 60 else f"{round(minutes / 1440)} days"
+def _notice(request: Request) -> str:
+    signature, _, text = request.cookies.get(_notice_cookie(request), "").partition(".")
+    if not text or "x-live" in request.headers:
+        return ""
+    return (
+        unquote(text) if hmac.compare_digest(signature.encode(), _signature(request, text).encode()) else ""
+    )
+
+
+def _notice_cookie(request: Request) -> str:
+    return f"{request.app.state.sessions.cookie}-notice"
+
+
+def _signature(request: Request, text: str) -> str:
+    return hmac.digest(request.state.visitor.csrf.encode(), text.encode(), "sha256").hex()
+
+
+def _with_query(request: Request, **changes: object) -> str:
+    """This page's address with other parameters. It starts at the first page unless given a cursor."""
+    merged = {**request.query_params, "cursor": "", **changes}
+    query = urlencode({name: value for name, value in merged.items() if value})
+    return quote(request.url.path) + (f"?{query}" if query else "")
 
 
 @cache
@@ -49,5 +85,5 @@ def _templates() -> "Environment":
         lstrip_blocks=True,
     )
     templates.globals["root"] = ROOT
-    templates.filters |= {"mail": _mail, "distance": _distance}
+    templates.filters |= FILTERS
     return templates
