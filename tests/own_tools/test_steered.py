@@ -80,9 +80,8 @@ async def office(new_database, tmp_path_factory):
         }
         config["tools"]["lookup"] = {"type": "open"}
         tenant = await setup.apply(world.runtime, Config.model_validate(config))
-        await import_openapi(
-            world.runtime, tenant, ImportOpenApiRequest(name="open", document=LEDGER, connection="open")
-        )
+        asked = ImportOpenApiRequest(name="open", document=LEDGER, connection="open")
+        await import_openapi(world.runtime, tenant, asked, "the operator")
         added = ("open.find", "open.add", "lookup", "wiki.find", "wiki.wipe", "web.find")
         office.agent["tools"] |= dict.fromkeys(added)
         config["tools"]["open.add"] = {"approval": "auto"}

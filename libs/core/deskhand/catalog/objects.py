@@ -52,16 +52,14 @@ class Change(NamedTuple):
     author: str
 
 
-def model_of(kind: str) -> type[BaseModel]:
+def check_kind(kind: str) -> None:
     if kind not in KINDS:
         raise NotFound(f"There is no kind {kind[:100]!r}. There are: {', '.join(KINDS)}.")
-    model: type[BaseModel] = _NAMED[kind][1]
-    return model
 
 
 def key_of(kind: str, name: str) -> Key:
     """With the name as it is stored, so that another spelling of an address is the same object."""
-    model_of(kind)
+    check_kind(kind)
     try:
         return Key(kind, TypeAdapter(_NAMED[kind][0]).validate_python(name.strip()))
     except ValidationError as error:
@@ -98,8 +96,8 @@ def changes_between(before: Tenant | None, after: Tenant, author: str) -> Iterat
             key = Key(section, name)
             if before and (owner := owner_of(after, key)) != owner_of(before, key):
                 yield Change(section, name, "took over" if owner == "console" else "gave back", [], author)
-            if old[name] != new[name]:
-                yield Change(section, name, "changed", _fields(old[name], new[name]), author)
+            if old[name] != new[name] and (fields := _fields(old[name], new[name])):
+                yield Change(section, name, "changed", fields, author)
     for server, was in before.mcp_tools.items() if before else ():
         if server in after.mcp_tools and was.definitions != after.mcp_tools[server].definitions:
             yield Change("mcp_servers", server, "changed", ["accepted definitions"], author)

@@ -12,7 +12,7 @@ from deskhand.values import digest
 
 
 def split_secrets(config: BaseModel) -> tuple[dict[str, Any], dict[str, str]]:
-    """A configuration, or a part of one, with a placeholder for each secret, and the secrets by their path."""
+    """A configuration, or a part, with a placeholder for each secret, and the secrets by their path."""
     found: dict[str, str] = {}
 
     def walk(value: Any, path: str) -> Any:

@@ -21,7 +21,7 @@ from deskhand_gateway.tools.tool import Json
 from deskhand_gateway.workshop.ownership import with_objects
 
 # An export must stay small enough to apply.
-_LARGEST_CONFIGURATION = 6 * 2**20
+_LARGEST_CONFIGURATION = 7 * 2**20
 _TRIES = 8
 _VARIABLE = re.compile(r"\$\{[A-Za-z_]\w*\}")
 

@@ -44,7 +44,7 @@ def beside_console(file: Config, stored: Tenant, edits: ConsoleEdits) -> tuple[C
 
 def with_objects(config: Config, objects: dict[Key, Any]) -> Config:
     """Each is a model, or JSON for one, or None to remove it. All is validated anew."""
-    sections = dict(config)
+    sections = {section: getattr(config, section) for section in Config.model_fields}
     for (kind, name), value in objects.items():
         sections[kind] = {key: it for key, it in (sections[kind] | {name: value}).items() if it is not None}
     try:
