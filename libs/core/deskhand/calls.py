@@ -10,6 +10,7 @@ ErrorKind = Literal["", "denied", "invalid", "failed", "rejected", "unknown_outc
 
 # Every agent has this tool.
 COMPLETE = "complete"
+REPLY, SHOW_CARD = "mailbox_messages.reply:me", "ui_resource"
 
 
 def model_name(name: str) -> str:
@@ -25,6 +26,32 @@ class Requested(TypedDict):
     arguments: str
     # Set when the orchestrator answers the call itself, and the gateway never sees it.
     refusal: NotRequired[str]
+    # The call whose outcome led to this one, if no model asked for it.
+    follows: NotRequired[str]
+
+
+class Response(Value):
+    """What the requester is to get now that a tool has run."""
+
+    # As plain text, and as a mail's body.
+    text: str = ""
+    body: str = ""
+    card: dict[str, Any] | None = None
+    # The card has buttons.
+    waits: bool = False
+    # In place of all that: instructions for the model that writes it.
+    write: str | None = None
+
+
+class Question(Value):
+    """What a call in WAITING_INPUT has asked its requester."""
+
+    text: str
+    # JSON Schema of the answer.
+    form: dict[str, Any]
+    card: dict[str, Any] | None = None
+    # The mail that it was sent in reply to, if it went by mail.
+    message_id: str = ""
 
 
 class Outcome(Value):
@@ -39,5 +66,10 @@ class Outcome(Value):
     ending: str | None = None
     # Fails the run, for this reason.
     fatal: str = ""
+    # The whole result, if the agent is shown only a part.
+    whole: Any = None
+    response: Response | None = None
+    # It waited for mail, which has come. The same call is made again once that mail has joined the run.
+    again: bool = False
     # What the call was judged under, which its run keeps from then on.
     mode: Mode = "live"

@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, GetCoreSchemaHandler, JsonValue
-from pydantic_core import CoreSchema, core_schema
+from pydantic_core import CoreSchema, SchemaError, SchemaValidator, core_schema
 
 if TYPE_CHECKING:
     from deskhand.interpreter import Program
@@ -36,6 +36,23 @@ def as_markdown(value: str) -> str:
         _MARKUP.sub(lambda found: f"{found[0][:-1]}&#{ord(found[0][-1])};", line)
         for line in value.splitlines()
     )
+
+
+def as_card_text(value: str) -> str:
+    """For an Adaptive Card, whose Markdown holds no HTML and has functions in braces."""
+    lines = (
+        _MARKUP.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", it.strip()) for it in value.splitlines()
+    )
+    return "\n".join(lines).replace("{", "\\{")
+
+
+@lru_cache(maxsize=256)
+def matcher(pattern: str) -> Callable[[str], bool]:
+    """Searches with Rust's engine, whose time is linear in the text. Raises ValueError."""
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
+    except SchemaError:
+        raise ValueError("pattern: it is no regular expression, or it looks around or back") from None
 
 
 @lru_cache(maxsize=4096)

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import ROUND_HALF_UP, Decimal
-from functools import lru_cache, wraps
+from functools import wraps
 from math import isfinite
 from typing import Any
 
@@ -26,9 +26,9 @@ from jinja2.filters import FILTERS
 from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
-from pydantic_core import SchemaValidator, core_schema
 
 from deskhand.errors import Invalid
+from deskhand.expressions import matcher
 
 MAX_SECONDS = 1.0
 # In characters, of all that one evaluation builds.
@@ -121,12 +121,6 @@ def _rounded(value: float, places: int) -> Decimal:
     return Decimal(str(value)).quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP)
 
 
-@lru_cache(maxsize=256)
-def _pattern(pattern: str) -> SchemaValidator:
-    # Rust's engine, whose time is linear in the text.
-    return SchemaValidator(core_schema.str_schema(pattern=pattern))
-
-
 _FILTERS: dict[str, Callable[..., Any]] = {
     **{name: FILTERS[name] for name in _JINJA_FILTERS},
     "string": _text,
@@ -175,7 +169,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         self.tests = {
             name: it for name, it in self.tests.items() if name not in ("filter", "test", "callable")
         }
-        self.tests["matching"] = lambda text, pattern: _pattern(pattern).isinstance_python(_text(text))
+        self.tests["matching"] = lambda text, pattern: matcher(pattern)(_text(text))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         left, right = _paid(left), _paid(right)
@@ -192,7 +186,8 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         except (TypeError, LookupError):
             return _Missing(hint=str(argument), exc=_Absent)  # type: ignore[arg-type]
 
-    getattr = getitem
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        return self.getitem(obj, attribute)
 
 
 _SANDBOX = _Sandbox()

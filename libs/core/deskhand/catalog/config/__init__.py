@@ -2,13 +2,14 @@
 
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import JsonValue, model_validator
 
 from deskhand.catalog.config.agents import Agent
 from deskhand.catalog.config.client_tools import ClientTool
 from deskhand.catalog.config.connections import Connection
 from deskhand.catalog.config.connectors import Connectors
 from deskhand.catalog.config.fields import Feature, Many, Name, Section, ToolName
+from deskhand.catalog.config.inputs import Usage, VariableName
 from deskhand.catalog.config.knowledge import Knowledge, KnowledgeSource, Retention
 from deskhand.catalog.config.microsoft import Mailbox, Microsoft
 from deskhand.catalog.config.own_tools import Import, McpServer, Prefix, ToolType
@@ -34,6 +35,8 @@ class Config(Section):
     skills: Skills = {}
     prompts: dict[ToolName, Prompt] = {}
     client_tools: dict[ToolName, ClientTool] = {}
+    # `vars` in formulas and templates. Not for secrets.
+    variables: dict[VariableName, JsonValue] = {}
     tool_types: dict[Name, ToolType] = {}
     connections: dict[Name, Connection] = {}
     mcp_servers: dict[Prefix, McpServer] = {}

@@ -3,9 +3,10 @@
 from functools import cached_property
 from typing import Any, Self
 
-from pydantic import Field, PositiveInt, PrivateAttr, field_validator
+from pydantic import Field, JsonValue, PositiveInt, PrivateAttr, field_validator
 
 from deskhand.catalog.config.fields import Approval, Many, Name, Section, ToolName
+from deskhand.catalog.config.inputs import Usage, VariableName
 from deskhand.catalog.config.schedules import Schedule
 from deskhand.catalog.config.skills import READ_SKILL, SkillName
 from deskhand.flow.audience import Address, one_or_many
@@ -28,7 +29,7 @@ def by_name(tools: Any) -> Any:
     return {name: assignment for entry in entries for name, assignment in entry.items()}
 
 
-class Assignment(Section):
+class Assignment(Usage):
     approval: Approval | None = None
     sources: Many[Name] | None = None
 
@@ -67,6 +68,8 @@ class Agent(Section):
     # Whom it asks when it names nobody, and who gets its reminders' notifications.
     manager: Address | None = None
     schedules: dict[Name, Schedule] = {}
+    # Over the tenant's.
+    variables: dict[VariableName, JsonValue] = {}
 
     _from_sets: dict[str, Assignment] = PrivateAttr(default_factory=dict)
 

@@ -5,13 +5,14 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from deskhand.catalog.config.connections import Secret
-from deskhand.catalog.config.fields import Approval, Many, Name, Section
+from deskhand.catalog.config.fields import Approval, Many, Name
+from deskhand.catalog.config.inputs import Usage
 from deskhand.catalog.config.own_tools import Document, HttpTool
 from deskhand.catalog.config.people import FailurePolicy, Urgency
 from deskhand.catalog.config.sql import SqlTool
 
 
-class ToolSettings(Section):
+class ToolSettings(Usage):
     active: bool = True
     display_name: str = ""
     # In place of the tool's own.
