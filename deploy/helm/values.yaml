@@ -21,6 +21,8 @@ secrets:
 
 # Each tenant's configuration, by its name: a map, or a file with --set-file tenants.NAME=FILE.
 tenants: {}
+# Where one differs from an object that the console has changed: refuse, keep or overwrite.
+consoleEdits: refuse
 
 model:
   name: ""  # Required: openai:NAME, azure:DEPLOYMENT or anthropic:NAME.

@@ -7,6 +7,7 @@
 {{- if kindIs "map" $config }}{{ $config = merge (deepCopy $config) (dict "tenant" $tenant) | toYaml }}{{ end }}
 {{- $_ := set $files (printf "%s.yaml" $tenant) (b64enc $config) }}
 {{- $args := list "apply" (printf "/etc/deskhand/tenants/%s.yaml" $tenant) }}
+{{- if ne $.Values.consoleEdits "refuse" }}{{ $args = concat $args (list "--console-edits" $.Values.consoleEdits) }}{{ end }}
 {{- $label := regexMatch "^[a-z0-9]([a-z0-9-]{0,10}[a-z0-9])?$" $tenant | ternary $tenant (sha256sum $tenant | trunc 12) }}
 {{- $_ := set $jobs (printf "apply-%s" $label) (dict "args" $args "tenants" true "hook" (printf "%s,post-rollback" $after) "weight" 0) }}
 {{- end }}

@@ -22,6 +22,7 @@ from deskhand_cli.installation import Installation, kept_token, local_token
 from deskhand_cli.local.postgres import local_postgres
 from deskhand_cli.output import say
 from deskhand_cli.process import load_settings
+from deskhand_gateway.workshop.ownership import overruled
 
 
 @asynccontextmanager
@@ -35,7 +36,9 @@ async def up(folder: DataFolder, port: int | None, config: Config | None) -> Asy
             await kept_token(hosted.runtime, folder, local_token(name))
         # A restart with the same file must not depend on Microsoft being reachable.
         if config and config not in [tenant.config for tenant in tenants.values()]:
-            await Installation(hosted.runtime, folder).apply(config)
+            # An edit in the console must not keep it from starting.
+            for warning in overruled(await Installation(hosted.runtime, folder).apply(config, "keep")):
+                say(f"Warning: {warning}")
         with announced(folder, hosted):
             say(f"Deskhand is ready. REST: {hosted.url}/api/v1  gRPC: {hosted.grpc_address}")
             if not (tenants or config):

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import uvloop
 
@@ -20,6 +20,9 @@ from deskhand_cli.folder import LOCAL_TOKEN, DataFolder
 from deskhand_cli.local.postgres import local_postgres
 from deskhand_cli.process import load_settings
 
+if TYPE_CHECKING:
+    from deskhand_gateway.workshop.ownership import ConsoleEdits
+
 _T = TypeVar("_T")
 
 
@@ -33,10 +36,10 @@ class Installation:
         tenants = await self.runtime.catalog.tenants()
         return tenants[choose_tenant(tenants, wanted)]
 
-    async def apply(self, config: Config) -> Tenant:
+    async def apply(self, config: Config, edits: "ConsoleEdits" = "refuse") -> Tenant:
         from deskhand_gateway.setup import apply
 
-        tenant = await apply(self.runtime, config)
+        tenant = await apply(self.runtime, config, edits)
         if self.folder:
             await kept_token(self.runtime, self.folder, local_token(config.tenant))
         return tenant

@@ -37,6 +37,8 @@ async def start_for(directory: Directory, tenant: Tenant, token: Token, asked: S
     vouched = addresses_in(f"{token.subject or ''} {text if own_words else ''}")
     label = Label.of(source, outside=not own_words, links=links_in(text))
     chat = asked.conversation.strip()
+    # What was only pretended must not be a real chat's history.
+    sort = "shadow chat" if asked.shadow else "chat"
     return Start(
         origin="chat" if chat else "task",
         agent=agent,
@@ -44,8 +46,8 @@ async def start_for(directory: Directory, tenant: Tenant, token: Token, asked: S
         text=text,
         context=Context(
             requester=requester, label=label, vouched=vouched, mailbox=mailbox, token=mark_of(tenant, token)
-        ),
-        thread=chat and derived_id(tenant.name, token.name, requester.address, agent, "chat", chat),
+        ).under("shadow" if asked.shadow else "live"),
+        thread=chat and derived_id(tenant.name, token.name, requester.address, agent, sort, chat),
         caller=token.name,
     )
 

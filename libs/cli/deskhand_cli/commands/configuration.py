@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,6 +13,10 @@ app = typer.Typer()
 @app.command()
 def apply(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="YAML, in which ${NAME} is a variable.")],
+    console_edits: Annotated[
+        Literal["refuse", "keep", "overwrite"],
+        typer.Option(help="What to do where the file differs from an object that the console has changed."),
+    ] = "refuse",
     data: DataOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -22,6 +26,7 @@ def apply(
     from deskhand_cli.config_file import read_config
     from deskhand_cli.installation import Installation, operate
     from deskhand_gateway.people.approvers import unattended
+    from deskhand_gateway.workshop.ownership import overruled
 
     config = read_config(file)
     warnings: list[str] = []
@@ -30,7 +35,8 @@ def apply(
         folder = installation.folder
         if folder and folder.sandbox.exists() and not folder.running():
             raise Unavailable("The demo's Microsoft 365 runs only with it. Start `deskhand up --demo` first.")
-        tenant = await installation.apply(config)
+        tenant = await installation.apply(config, console_edits)
+        warnings.extend(overruled(tenant))
         warnings.extend(unattended(tenant))
         return [
             {

@@ -9,6 +9,7 @@ from typing import Any
 
 from deskhand.catalog.applications import APPLICATIONS
 from deskhand.catalog.config import Config
+from deskhand.catalog.store import revised
 from deskhand.catalog.tokens import Token
 from deskhand.errors import Conflict
 from deskhand.runtime import Runtime
@@ -23,6 +24,8 @@ from deskhand_cli.host import Hosted
 from deskhand_cli.installation import Installation, kept_token
 from deskhand_cli.output import say
 from deskhand_cli.process import load_settings
+from deskhand_gateway.setup import put_in_force
+from deskhand_gateway.workshop.ownership import overruled
 from deskhand_sandbox.microsoft import Mailbox, Microsoft365
 from deskhand_sandbox.model import MODEL_NAME, ModelServer
 from deskhand_sandbox.shop import Shop
@@ -55,11 +58,14 @@ async def up(folder: DataFolder, port: int | None, config: Config | None) -> Asy
         microsoft = found_company(m365)
         stand_ins = (sandbox_url, await stack.enter_async_context(Shop().serve()))
         if stored := (await hosted.runtime.catalog.tenants()).get(company.TENANT):
-            await installation.apply(company.readdressed(stored.config, *stand_ins))
+            # Not as a file, which would take back what the console owns.
+            moved = revised(stored, company.readdressed(stored.config, *stand_ins))
+            await put_in_force(hosted.runtime, moved, stored)
         else:
             await installation.apply(Config.model_validate(company.configuration(microsoft, *stand_ins)))
         if config:
-            await installation.apply(config)
+            for warning in overruled(await installation.apply(config, "keep")):
+                say(f"Warning: {warning}")
         tokens = await _tokens(hosted.runtime, folder)
 
         mailbox = m365.organizations[company.DOMAIN].mailbox(company.MAILBOX)

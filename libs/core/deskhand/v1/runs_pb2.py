@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x64\x65skhand/v1/runs.proto\x12\x0b\x64\x65skhand.v1\"\x95\x01\n\x0fStartRunRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x03 \x01(\t\x12\x0f\n\x07mailbox\x18\x04 \x01(\t\x12\x0f\n\x07outside\x18\x05 \x01(\x08\x12\x17\n\x0fidempotency_key\x18\x06 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x07 \x01(\x01\"1\n\rGetRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\"\x1e\n\x10\x43\x61ncelRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x1d\n\x0fRetryRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"e\n\tRunStatus\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x04 \x01(\t\x12\x0c\n\x04note\x18\x05 \x01(\t\x12\x10\n\x08withheld\x18\x06 \x01(\x08\x32\x8c\x02\n\x04Runs\x12@\n\x08StartRun\x12\x1c.deskhand.v1.StartRunRequest\x1a\x16.deskhand.v1.RunStatus\x12<\n\x06GetRun\x12\x1a.deskhand.v1.GetRunRequest\x1a\x16.deskhand.v1.RunStatus\x12\x42\n\tCancelRun\x12\x1d.deskhand.v1.CancelRunRequest\x1a\x16.deskhand.v1.RunStatus\x12@\n\x08RetryRun\x12\x1c.deskhand.v1.RetryRunRequest\x1a\x16.deskhand.v1.RunStatusb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x64\x65skhand/v1/runs.proto\x12\x0b\x64\x65skhand.v1\"\xa5\x01\n\x0fStartRunRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x03 \x01(\t\x12\x0f\n\x07mailbox\x18\x04 \x01(\t\x12\x0f\n\x07outside\x18\x05 \x01(\x08\x12\x17\n\x0fidempotency_key\x18\x06 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x07 \x01(\x01\x12\x0e\n\x06shadow\x18\x08 \x01(\x08\"1\n\rGetRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\"\x1e\n\x10\x43\x61ncelRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x1d\n\x0fRetryRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"e\n\tRunStatus\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x04 \x01(\t\x12\x0c\n\x04note\x18\x05 \x01(\t\x12\x10\n\x08withheld\x18\x06 \x01(\x08\x32\x8c\x02\n\x04Runs\x12@\n\x08StartRun\x12\x1c.deskhand.v1.StartRunRequest\x1a\x16.deskhand.v1.RunStatus\x12<\n\x06GetRun\x12\x1a.deskhand.v1.GetRunRequest\x1a\x16.deskhand.v1.RunStatus\x12\x42\n\tCancelRun\x12\x1d.deskhand.v1.CancelRunRequest\x1a\x16.deskhand.v1.RunStatus\x12@\n\x08RetryRun\x12\x1c.deskhand.v1.RetryRunRequest\x1a\x16.deskhand.v1.RunStatusb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,15 +32,15 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'deskhand.v1.runs_pb2', _glo
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_STARTRUNREQUEST']._serialized_start=40
-  _globals['_STARTRUNREQUEST']._serialized_end=189
-  _globals['_GETRUNREQUEST']._serialized_start=191
-  _globals['_GETRUNREQUEST']._serialized_end=240
-  _globals['_CANCELRUNREQUEST']._serialized_start=242
-  _globals['_CANCELRUNREQUEST']._serialized_end=272
-  _globals['_RETRYRUNREQUEST']._serialized_start=274
-  _globals['_RETRYRUNREQUEST']._serialized_end=303
-  _globals['_RUNSTATUS']._serialized_start=305
-  _globals['_RUNSTATUS']._serialized_end=406
-  _globals['_RUNS']._serialized_start=409
-  _globals['_RUNS']._serialized_end=677
+  _globals['_STARTRUNREQUEST']._serialized_end=205
+  _globals['_GETRUNREQUEST']._serialized_start=207
+  _globals['_GETRUNREQUEST']._serialized_end=256
+  _globals['_CANCELRUNREQUEST']._serialized_start=258
+  _globals['_CANCELRUNREQUEST']._serialized_end=288
+  _globals['_RETRYRUNREQUEST']._serialized_start=290
+  _globals['_RETRYRUNREQUEST']._serialized_end=319
+  _globals['_RUNSTATUS']._serialized_start=321
+  _globals['_RUNSTATUS']._serialized_end=422
+  _globals['_RUNS']._serialized_start=425
+  _globals['_RUNS']._serialized_end=693
 # @@protoc_insertion_point(module_scope)

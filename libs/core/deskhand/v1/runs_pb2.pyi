@@ -27,6 +27,7 @@ class StartRunRequest(_message.Message):
     OUTSIDE_FIELD_NUMBER: _builtins.int
     IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
     WAIT_SECONDS_FIELD_NUMBER: _builtins.int
+    SHADOW_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """May be left out if the token has only one."""
     text: _builtins.str
@@ -40,6 +41,8 @@ class StartRunRequest(_message.Message):
     """A repeat answers with the same run."""
     wait_seconds: _builtins.float
     """How long to wait for the run to end, 300 at most."""
+    shadow: _builtins.bool
+    """Runs in shadow mode, whatever the agent's own: it reads, and changes nothing."""
     def __init__(
         self,
         *,
@@ -50,10 +53,11 @@ class StartRunRequest(_message.Message):
         outside: _builtins.bool = ...,
         idempotency_key: _builtins.str = ...,
         wait_seconds: _builtins.float = ...,
+        shadow: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "conversation", b"conversation", "idempotency_key", b"idempotency_key", "mailbox", b"mailbox", "outside", b"outside", "text", b"text", "wait_seconds", b"wait_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "conversation", b"conversation", "idempotency_key", b"idempotency_key", "mailbox", b"mailbox", "outside", b"outside", "shadow", b"shadow", "text", b"text", "wait_seconds", b"wait_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

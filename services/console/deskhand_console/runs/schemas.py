@@ -37,6 +37,7 @@ class NewRun(BaseModel):
     conversation: str = Field("", max_length=200, description="Any name. Turns of one name form a chat")
     mailbox: str = Field("", max_length=320, description="May be left out if the agent has only one")
     outside: bool = Field(False, description="The text quotes someone outside the organization")
+    shadow: bool = Field(False, description="It reads and changes nothing, whatever the agent's mode")
     idempotency_key: str = Field("", max_length=200)
     wait_seconds: float = Field(0, ge=0, le=LONGEST_WAIT, description="How long to wait for its end")
 

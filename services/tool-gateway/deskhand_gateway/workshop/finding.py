@@ -12,6 +12,8 @@ from deskhand_gateway.tools.tool import AnyTool
 from deskhand_gateway.tools.toolbox import Toolbox
 
 _BUILT_IN = ("built-in", "")
+# The sections in which each object is one tool.
+_SOURCES = {"prompts": "prompt", "client_tools": "client"}
 _PAGE, _LARGEST_PAGE = 50, 200
 
 
@@ -65,6 +67,8 @@ def _sources(tenant: Tenant) -> dict[str, tuple[str, str]]:
     for name, settings in config.tools.items():
         if settings.sql or settings.http or settings.type:
             found[name] = ("sql" if settings.sql else "http", f"tools.{name}")
+    for section, source in _SOURCES.items():
+        found |= {name: (source, f"{section}.{name}") for name in getattr(config, section)}
     for source, imported in config.imports.items():
         found |= dict.fromkeys(imported.tools, ("openapi", f"imports.{source}"))
     for server, accepted in tenant.mcp_tools.items():

@@ -42,6 +42,12 @@ def beside_console(file: Config, stored: Tenant, edits: ConsoleEdits) -> tuple[C
         raise Invalid(f"The file does not fit what was made in the console. {error}") from None
 
 
+def overruled(tenant: Tenant) -> list[str]:
+    """After a file was applied: the objects in it that were not taken from it."""
+    kept = (key for key, mark in tenant.edited.items() if mark.in_file)
+    return [f"{key} stays as the console left it, and not as the file has it." for key in kept]
+
+
 def with_objects(config: Config, objects: dict[Key, Any]) -> Config:
     """Each is a model, or JSON for one, or None to remove it. All is validated anew."""
     sections = {section: getattr(config, section) for section in Config.model_fields}
