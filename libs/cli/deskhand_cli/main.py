@@ -17,6 +17,7 @@ from deskhand_cli.commands import (
     running,
     runs,
     sandbox,
+    shadow,
     sign_in,
     tickets,
     tokens,
@@ -69,6 +70,7 @@ app.add_typer(tools.app)
 app.add_typer(tools.tools, name="tools")
 app.add_typer(own_tools.connections, name="connections")
 app.add_typer(sign_in.app)
+app.add_typer(shadow.app)
 app.add_typer(runs.app, name="runs")
 app.add_typer(agents.app, name="agents")
 app.add_typer(agents.sending, name="sending")

@@ -32,6 +32,13 @@ def steps(run: Json) -> list[str]:
     return told
 
 
+def standing(call: Json) -> str:
+    """Its state. That of a shadow call would read as if it had happened."""
+    if call.get("mode") == "shadow":
+        return f"SHADOW ({call['verdict']})"
+    return f"{call['state']} (draft mode)" if call.get("mode") == "draft" else str(call["state"])
+
+
 def explanation(call: Json) -> list[str]:
     """Why a call was allowed, held or denied."""
     lines = [one_line(sentence, _LONGEST_TEXT) for sentence in call["explanation"]]
@@ -52,7 +59,7 @@ def _opening(run: Json) -> str:
 
 
 def _call(number: int, call: Json) -> str:
-    lines = [f"{number}. {call['tool']}: {call['state']}"]
+    lines = [f"{number}. {call['tool']}: {standing(call)}"]
     arguments = call.get("arguments") or {}
     for name, value in arguments.items() if isinstance(arguments, dict) else [("arguments", arguments)]:
         lines += _field(name, value)
@@ -61,11 +68,13 @@ def _call(number: int, call: Json) -> str:
         titles = (it.get("title") or it.get("document_id") for it in found if isinstance(it, dict))
         lines += _field("found", [str(title) for title in titles] or "nothing")
     else:
-        lines += _field("result", one_line(result))
+        lines += _field("model was told" if call.get("mode") == "shadow" else "result", one_line(result))
     lines += _field("error", call.get("error"))
-    if call["state"].startswith("WAITING"):
+    waits = call["state"].startswith("WAITING")
+    if waits or (call.get("mode"), call.get("verdict")) == ("shadow", "hold"):
         for finding in call.get("findings", ()):
             lines += _field("held", finding["reason"])
+    if waits:
         lines += _field("decide", f"deskhand approvals show {call['id']}")
     return "\n".join(lines)
 

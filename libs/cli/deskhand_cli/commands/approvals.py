@@ -20,7 +20,19 @@ _WAITING: dict[str, dict[str, object]] = {
     "submit": {"state": "WAITING_INPUT"},
     "release": {"unknown_outcome": True},
 }
-_CARD = ("id", "run_id", "tool", "state", "agent", "requester", "approver", "expires_at", "had_read", "error")
+_CARD = (
+    "id",
+    "run_id",
+    "tool",
+    "state",
+    "mode",
+    "agent",
+    "requester",
+    "approver",
+    "expires_at",
+    "had_read",
+    "error",
+)
 
 
 @app.command("list")

@@ -11,7 +11,7 @@ from deskhand_cli.output import DataOption, JsonOption, say, show
 
 app = typer.Typer(cls=ListsByDefault, help="List, start, show, explain, cancel or retry runs.")
 
-_EXPLAINED = ("id", "tool", "state", "requester", "approver", "findings", "explanation", "had_read")
+_EXPLAINED = ("id", "tool", "state", "mode", "requester", "approver", "findings", "explanation", "had_read")
 
 
 @app.command("list")
@@ -84,4 +84,4 @@ def explain(run_id: IdArgument, data: DataOption = None, as_json: JsonOption = F
     how += f" from run {run['parent']}" if run["parent"] else ""
     say(f"{run['sender']} ({run['trust']}) asked agent {run['agent']}{how}. The run is {run['state']}.")
     for number, call in enumerate(run["calls"], 1):
-        say("\n   ".join([f"\n{number}. {call['tool']}: {call['state']}", *story.explanation(call)]))
+        say("\n   ".join([f"\n{number}. {call['tool']}: {story.standing(call)}", *story.explanation(call)]))
