@@ -61,6 +61,9 @@ ROUTES = {
     "GET /runs/{id}/status": Route(ADMIN, NOT_FOUND, "run", hidden_from=SERVICE),
     "POST /runs/{id}/cancel": Route(ADMIN, NOT_FOUND, "run", hidden_from=SERVICE),
     "POST /runs/{id}/retry": Route(ADMIN, NOT_FOUND, "run", hidden_from=SERVICE),
+    "POST /runs/{id}/client-calls/{call_id}": Route(
+        set(), NOT_FOUND, "run call", {"result": {}}, hidden_from=ADMIN | SERVICE
+    ),
     "GET /reminders": Route(READERS, NOTHING),
     "DELETE /reminders/{id}": Route(ADMIN, NOT_FOUND, "reminder"),
     "GET /agents": Route(READERS, NOTHING),

@@ -15,6 +15,7 @@ from deskhand.catalog.secrets import split_secrets
 from deskhand.errors import Invalid
 from deskhand.flow.audience import parse_address
 from deskhand.values import describe_errors, to_json
+from deskhand_cli.skill_folder import read_skill
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)\}")
 _LARGEST_FILE = 8 * 2**20
@@ -40,19 +41,20 @@ class _Dumper(yaml.SafeDumper):
 def read_config(path: Path) -> Config:
     try:
         with path.open("rb") as file:
-            return parse_config(file.read(_LARGEST_FILE + 1))
+            return parse_config(file.read(_LARGEST_FILE + 1), path.parent)
     except OSError as error:
         raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
     except Invalid as error:
         raise Invalid(f"{path}: {error}") from None
 
 
-def parse_config(content: bytes) -> Config:
+def parse_config(content: bytes, folder: Path | None = None) -> Config:
+    """The paths of skills start from `folder`."""
     if len(content) > _LARGEST_FILE:
         raise Invalid(f"the file is larger than {_LARGEST_FILE >> 20} MiB")
     try:
         document = _each_text(yaml.load(content, _Loader), lambda text: _VARIABLE.sub(_expand, text))
-        config = Config.model_validate(document)
+        config = Config.model_validate(_with_skills(document, folder) if folder else document)
     except ValidationError as error:
         raise Invalid(describe_errors(error.errors())) from None
     except yaml.MarkedYAMLError as error:
@@ -69,6 +71,21 @@ def parse_config(content: bytes) -> Config:
     if len(addresses) > len(config.mailboxes):
         raise Invalid(f"mailboxes: {max(addresses, key=addresses.count)} is given twice")
     return config
+
+
+def _with_skills(document: Any, folder: Path) -> Any:
+    """After variables are expanded, so that a skill's files cannot draw a secret from the environment."""
+    if not (isinstance(document, dict) and isinstance(skills := document.get("skills"), dict)):
+        return document
+    read = {}
+    for name, skill in skills.items():
+        try:
+            read[name] = (
+                read_skill(folder / skill.strip().replace("\\", "/")) if isinstance(skill, str) else skill
+            )
+        except Invalid as error:
+            raise Invalid(f"skills.{name}: {error}") from None
+    return document | {"skills": read}
 
 
 def exported(config: Config) -> dict[str, Any]:

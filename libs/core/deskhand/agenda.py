@@ -81,6 +81,8 @@ class Start(Value):
     above: tuple[str, ...] = ()
     # The token that asked for it.
     caller: str = ""
+    # The client tools that it can carry out.
+    client_tools: tuple[str, ...] = ()
     call: FirstCall | None = None
     watched: Watched | None = None
     # The model is shown its parent's transcript.

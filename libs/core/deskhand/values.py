@@ -22,6 +22,14 @@ def describe_errors(errors: Iterable[Mapping[str, Any]]) -> str:
     return "; ".join(described)
 
 
+def deeper_than(depth: int, value: object) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    return not depth or any(
+        deeper_than(depth - 1, it) for it in (value.values() if isinstance(value, dict) else value)
+    )
+
+
 def to_json(value: object) -> bytes:
     return orjson.dumps(value, default=_embed)
 

@@ -6,6 +6,7 @@ import grpc
 import orjson
 from cachetools import LRUCache
 
+from deskhand.catalog.config.skills import READ_SKILL
 from deskhand.catalog.tenant import Tenant
 from deskhand.ids import derived_id
 from deskhand.models import Brief, ToolSpec
@@ -21,7 +22,7 @@ _STORE = "INSERT INTO orchestrator.briefs VALUES ($1, $2, $3, $4) ON CONFLICT DO
 _LOAD = "SELECT instructions, tools FROM orchestrator.briefs WHERE id = $1"
 _REMEMBERED = 1000
 _OFFER_SECONDS = 5
-_Key = tuple[Tenant, str, frozenset[str], str]
+_Key = tuple[Tenant, str, frozenset[str], str, tuple[str, ...]]
 
 
 class Briefs:
@@ -40,15 +41,28 @@ class Briefs:
 
     async def _todays(self, tenant: Tenant, run: Run) -> str:
         """Runs that start together share one request to the gateway."""
-        key = (tenant, run.agent, tenant.permissions(run.context.requester.keys), prompt.preamble(run.start))
+        permissions = tenant.permissions(run.context.requester.keys)
+        client_tools = run.start.client_tools if run.start else ()
+        key = (tenant, run.agent, permissions, prompt.preamble(run.start), client_tools)
         writing = self._current.get(key)
         if writing is None or (writing.done() and (writing.cancelled() or writing.exception())):
             writing = self._current[key] = asyncio.create_task(self._write(*key))
         return await writing
 
-    async def _write(self, tenant: Tenant, agent: str, permissions: frozenset[str], preamble: str) -> str:
+    async def _write(
+        self,
+        tenant: Tenant,
+        agent: str,
+        permissions: frozenset[str],
+        preamble: str,
+        client_tools: tuple[str, ...],
+    ) -> str:
         request = OfferRequest(
-            tenant=tenant.name, agent=agent, permissions=permissions, catalog_version=tenant.version
+            tenant=tenant.name,
+            agent=agent,
+            permissions=permissions,
+            catalog_version=tenant.version,
+            client_tools=client_tools,
         )
         with remote_errors("gateway"):
             offer = await self._toolbox.Offer(
@@ -65,6 +79,10 @@ class Briefs:
             if offered.strict:
                 spec["strict"] = True
         instructions = preamble + tenant.config.agents[agent].instructions
+        if any(tool["name"] == READ_SKILL for tool in tools):
+            instructions += prompt.skills(
+                {it: tenant.config.skills[it] for it in tenant.config.agents[agent].skills}
+            )
         brief_id = derived_id(tenant.name, digest([instructions, tools]))
         await self._runtime.database.pool.execute(_STORE, brief_id, tenant.name, instructions, tools)
         return brief_id

@@ -9,6 +9,7 @@ from deskhand.calls import COMPLETE, Requested
 from deskhand.catalog.config.agents import Budgets
 from deskhand.ids import new_id
 from deskhand.models import Message, Reply, ToolCall
+from deskhand_orchestrator.found import as_meant
 from deskhand_orchestrator.run import Run
 
 
@@ -32,13 +33,13 @@ def withdrawn_tools(budgets: Budgets, messages: Sequence[Message]) -> set[str]:
         if message["role"] == "user":
             counts.clear()
         elif message["role"] == "assistant":
-            counts.update(map(_signature, message["calls"]))
+            counts.update(_signature(as_meant(call)) for call in message["calls"])
     return {name for (name, _), count in counts.items() if count >= budgets.repeats} - {COMPLETE}
 
 
 def requests_of(budgets: Budgets, reply: Reply, withdrawn: set[str]) -> list[Requested]:
     requests = []
-    for number, call in enumerate(reply.message["calls"]):
+    for number, call in enumerate(map(as_meant, reply.message["calls"])):
         request = Requested(id=new_id(), tool=call["name"], arguments=call["arguments"])
         if reply.truncated:
             request["refusal"] = "Your answer was cut off, so this call did not run. Write less."

@@ -1,6 +1,6 @@
 """Everything that a model is told, in words. None of it is relied on for safety: the gateway is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -8,6 +8,7 @@ import orjson
 
 from deskhand.agenda import Start
 from deskhand.calls import COMPLETE, Outcome
+from deskhand.catalog.config.skills import READ_SKILL, Skill
 from deskhand.models import Message, ToolMessage, UserMessage
 from deskhand_orchestrator.run import Arrival, Run
 
@@ -44,6 +45,11 @@ _REMINDER = (
 
 def preamble(start: Start | None) -> str:
     return _PREAMBLE if not start else _ASKED if start.answers else _ON_TIME
+
+
+def skills(own: Mapping[str, Skill]) -> str:
+    advice = f"You have these skills. When one fits the work, first read it with {READ_SKILL}, and follow it."
+    return f"\n\n{advice}\n{_lines({name: skill.description for name, skill in own.items()})}" if own else ""
 
 
 def request(start: Start, zone: ZoneInfo | None, earlier_work: Sequence[Message] = ()) -> UserMessage:

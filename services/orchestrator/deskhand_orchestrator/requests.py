@@ -1,5 +1,7 @@
 """A chat turn or a task that a token asks for."""
 
+from collections.abc import Sequence
+
 from deskhand.agenda import Start
 from deskhand.catalog.requesters import agent_of, mailbox_of, mark_of, requester_of
 from deskhand.catalog.tenant import Tenant
@@ -49,7 +51,16 @@ async def start_for(directory: Directory, tenant: Tenant, token: Token, asked: S
         ).under("shadow" if asked.shadow else "live"),
         thread=chat and derived_id(tenant.name, token.name, requester.address, agent, sort, chat),
         caller=token.name,
+        client_tools=_client_tools(tenant, agent, asked.client_tools),
     )
+
+
+def _client_tools(tenant: Tenant, agent: str, named: Sequence[str]) -> tuple[str, ...]:
+    """One that this agent lacks is left out, so that a client can name all that it can do."""
+    names = {name.strip() for name in named}
+    if unknown := names - tenant.config.client_tools.keys():
+        raise Invalid(f"client_tools: there is no client tool {min(unknown)[:100]!r}")
+    return tuple(sorted(names & tenant.config.agents[agent].assigned.keys()))
 
 
 def _agent(tenant: Tenant, token: Token, named: str) -> str:

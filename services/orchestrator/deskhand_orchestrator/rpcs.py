@@ -7,6 +7,7 @@ from deskhand import agenda
 from deskhand.agenda import Start
 from deskhand.catalog.requesters import requester_of
 from deskhand.catalog.tokens import Token
+from deskhand.client_calls import ClientCalls
 from deskhand.errors import Conflict, Invalid, NotFound
 from deskhand.ids import derived_id, new_id, parse_id
 from deskhand.progress import Progress, progress_of
@@ -14,6 +15,7 @@ from deskhand.rpc import Rpc, header, unary
 from deskhand.runtime import Runtime
 from deskhand.v1 import runs_pb2 as pb
 from deskhand.v1.runs_pb2_grpc import RunsServicer
+from deskhand_orchestrator import clients
 from deskhand_orchestrator.control import Control
 from deskhand_orchestrator.requests import start_for
 from deskhand_orchestrator.threads import Threads
@@ -26,6 +28,7 @@ class Runs(RunsServicer):
         self._runtime = runtime
         self._threads = threads
         self._control = control
+        self._client_calls = ClientCalls(runtime.database)
 
     @unary
     async def StartRun(self, request: pb.StartRunRequest, rpc: Rpc) -> pb.RunStatus:
@@ -61,6 +64,20 @@ class Runs(RunsServicer):
         await self._control.retry(token.tenant, run_id)
         return await self._status(token, run_id)
 
+    @unary
+    async def AnswerClientCall(self, request: pb.AnswerClientCallRequest, rpc: Rpc) -> pb.RunStatus:
+        token, deadline = await self._token(rpc), _deadline(request.wait_seconds)
+        run_id = await self._own(token, request.run_id)
+        if not await self._is_client(token, run_id):
+            raise NotFound("The run has no call for this token. Only the client that started it may answer.")
+        call_id = await clients.submit(self._client_calls, run_id, request)
+        self._threads.request(token.tenant, run_id, [call_id])
+        return await self._status(token, run_id, deadline)
+
+    async def _is_client(self, token: Token, run_id: str) -> bool:
+        tenant = await self._runtime.catalog.tenant(token.tenant)
+        return clients.is_client(tenant, token, await agenda.start_of(self._runtime.database, run_id))
+
     async def _token(self, rpc: Rpc) -> Token:
         return await self._runtime.catalog.authenticate(header(rpc, "authorization"))
 
@@ -79,11 +96,15 @@ class Runs(RunsServicer):
         raise NotFound(f"There is no run {run_id}.")
 
     async def _status(self, token: Token, run_id: str, deadline: float = 0) -> pb.RunStatus:
-        pause = 0.02
-        while not (run := await self._progress(token, run_id)).ended and time.monotonic() < deadline:
+        pause, is_client = 0.02, await self._is_client(token, run_id)
+        while True:
+            run = await self._progress(token, run_id)
+            calls = await clients.waiting(self._client_calls, run_id) if is_client and not run.ended else []
+            if run.ended or calls or time.monotonic() >= deadline:
+                break
             pause = min(pause * 1.5, 0.5)
             await asyncio.sleep(pause)
-        status = pb.RunStatus(id=run_id, agent=run.agent, state=run.state)
+        status = pb.RunStatus(id=run_id, agent=run.agent, state=run.state, client_calls=calls)
         if run.context and not token.admin:
             tenant = await self._runtime.catalog.tenant(token.tenant)
             reader = await requester_of(self._runtime.directory, tenant, token)
@@ -101,4 +122,11 @@ def _deadline(seconds: float) -> float:
 
 def _essence(start: Start) -> tuple[object, ...]:
     context = start.context
-    return start.agent, start.text, start.thread, context.mailbox, context.requester.address
+    return (
+        start.agent,
+        start.text,
+        start.thread,
+        context.mailbox,
+        context.requester.address,
+        start.client_tools,
+    )

@@ -9,11 +9,12 @@ from deskhand.errors import Invalid
 from deskhand.models import open_model
 from deskhand.runtime import Edge, Runtime
 from deskhand.tasks import background, every
-from deskhand.v1 import runs_pb2, runs_pb2_grpc
+from deskhand.v1 import prompts_pb2, prompts_pb2_grpc, runs_pb2, runs_pb2_grpc
 from deskhand.v1.events_pb2 import MailReceived, RunReady, ToolFinished
 from deskhand_orchestrator.briefs import Briefs
 from deskhand_orchestrator.control import Control
 from deskhand_orchestrator.loop import Loop
+from deskhand_orchestrator.prompts import Prompts
 from deskhand_orchestrator.rpcs import Runs
 from deskhand_orchestrator.store import RunStore
 from deskhand_orchestrator.threads import Threads
@@ -33,6 +34,8 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
         control = Control(runtime, threads)
         runs_pb2_grpc.add_RunsServicer_to_server(Runs(runtime, threads, control), edge.grpc)
         edge.grpc_services.append(runs_pb2.DESCRIPTOR.services_by_name["Runs"].full_name)
+        prompts_pb2_grpc.add_PromptsServicer_to_server(Prompts(runtime, model), edge.grpc)
+        edge.grpc_services.append(prompts_pb2.DESCRIPTOR.services_by_name["Prompts"].full_name)
 
         async def take_start(event: RunReady) -> None:
             await threads.admit_start(event.tenant, event.run_id)

@@ -583,12 +583,17 @@ class OfferRequest(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     PERMISSIONS_FIELD_NUMBER: _builtins.int
     CATALOG_VERSION_FIELD_NUMBER: _builtins.int
+    CLIENT_TOOLS_FIELD_NUMBER: _builtins.int
     tenant: _builtins.str
     agent: _builtins.str
     catalog_version: _builtins.int
     """The answer reflects this version of the tenant's catalog, or a later one."""
     @_builtins.property
     def permissions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def client_tools(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that the run's client can carry out."""
+
     def __init__(
         self,
         *,
@@ -596,10 +601,11 @@ class OfferRequest(_message.Message):
         agent: _builtins.str = ...,
         permissions: _abc.Iterable[_builtins.str] | None = ...,
         catalog_version: _builtins.int = ...,
+        client_tools: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "catalog_version", b"catalog_version", "permissions", b"permissions", "tenant", b"tenant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "catalog_version", b"catalog_version", "client_tools", b"client_tools", "permissions", b"permissions", "tenant", b"tenant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,8 +3,11 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -27,6 +30,7 @@ class StartRunRequest(_message.Message):
     OUTSIDE_FIELD_NUMBER: _builtins.int
     IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
     WAIT_SECONDS_FIELD_NUMBER: _builtins.int
+    CLIENT_TOOLS_FIELD_NUMBER: _builtins.int
     SHADOW_FIELD_NUMBER: _builtins.int
     agent: _builtins.str
     """May be left out if the token has only one."""
@@ -40,9 +44,13 @@ class StartRunRequest(_message.Message):
     idempotency_key: _builtins.str
     """A repeat answers with the same run."""
     wait_seconds: _builtins.float
-    """How long to wait for the run to end, 300 at most."""
+    """How long to wait for the run to end or to call the client, 300 at most."""
     shadow: _builtins.bool
     """Runs in shadow mode, whatever the agent's own: it reads, and changes nothing."""
+    @_builtins.property
+    def client_tools(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The agent's client tools that this client can carry out. The model is offered no others."""
+
     def __init__(
         self,
         *,
@@ -53,11 +61,12 @@ class StartRunRequest(_message.Message):
         outside: _builtins.bool = ...,
         idempotency_key: _builtins.str = ...,
         wait_seconds: _builtins.float = ...,
+        client_tools: _abc.Iterable[_builtins.str] | None = ...,
         shadow: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "conversation", b"conversation", "idempotency_key", b"idempotency_key", "mailbox", b"mailbox", "outside", b"outside", "shadow", b"shadow", "text", b"text", "wait_seconds", b"wait_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "client_tools", b"client_tools", "conversation", b"conversation", "idempotency_key", b"idempotency_key", "mailbox", b"mailbox", "outside", b"outside", "shadow", b"shadow", "text", b"text", "wait_seconds", b"wait_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -133,6 +142,7 @@ class RunStatus(_message.Message):
     ANSWER_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
     WITHHELD_FIELD_NUMBER: _builtins.int
+    CLIENT_CALLS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     agent: _builtins.str
     state: _builtins.str
@@ -143,6 +153,10 @@ class RunStatus(_message.Message):
     """Why it failed, was cancelled or is delayed."""
     withheld: _builtins.bool
     """The run read something that the token's subject may not, so there is no answer or note."""
+    @_builtins.property
+    def client_calls(self) -> _containers.RepeatedCompositeFieldContainer[Global___ClientCall]:
+        """What the run waits for its client to do. Nobody else is shown these."""
+
     def __init__(
         self,
         *,
@@ -152,11 +166,79 @@ class RunStatus(_message.Message):
         answer: _builtins.str = ...,
         note: _builtins.str = ...,
         withheld: _builtins.bool = ...,
+        client_calls: _abc.Iterable[Global___ClientCall] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answer", b"answer", "id", b"id", "note", b"note", "state", b"state", "withheld", b"withheld"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answer", b"answer", "client_calls", b"client_calls", "id", b"id", "note", b"note", "state", b"state", "withheld", b"withheld"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RunStatus: _TypeAlias = RunStatus  # noqa: Y015
+
+@_typing.final
+class ClientCall(_message.Message):
+    """It is shown until it is answered, so carry out each id once."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
+    OUTPUT_SCHEMA_JSON_FIELD_NUMBER: _builtins.int
+    EXPIRES_AT_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    tool: _builtins.str
+    arguments_json: _builtins.str
+    output_schema_json: _builtins.str
+    """The JSON Schema that the result must fit."""
+    @_builtins.property
+    def expires_at(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        arguments_json: _builtins.str = ...,
+        output_schema_json: _builtins.str = ...,
+        expires_at: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["expires_at", b"expires_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "expires_at", b"expires_at", "id", b"id", "output_schema_json", b"output_schema_json", "tool", b"tool"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClientCall: _TypeAlias = ClientCall  # noqa: Y015
+
+@_typing.final
+class AnswerClientCallRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    CALL_ID_FIELD_NUMBER: _builtins.int
+    RESULT_JSON_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    WAIT_SECONDS_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    call_id: _builtins.str
+    result_json: _builtins.str
+    """One of the two: a JSON object, or why the client did not carry the call out."""
+    error: _builtins.str
+    wait_seconds: _builtins.float
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        call_id: _builtins.str = ...,
+        result_json: _builtins.str = ...,
+        error: _builtins.str = ...,
+        wait_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "error", b"error", "result_json", b"result_json", "run_id", b"run_id", "wait_seconds", b"wait_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AnswerClientCallRequest: _TypeAlias = AnswerClientCallRequest  # noqa: Y015

@@ -55,6 +55,11 @@ class RunsStub:
                 request_serializer=deskhand_dot_v1_dot_runs__pb2.RetryRunRequest.SerializeToString,
                 response_deserializer=deskhand_dot_v1_dot_runs__pb2.RunStatus.FromString,
                 _registered_method=True)
+        self.AnswerClientCall = channel.unary_unary(
+                '/deskhand.v1.Runs/AnswerClientCall',
+                request_serializer=deskhand_dot_v1_dot_runs__pb2.AnswerClientCallRequest.SerializeToString,
+                response_deserializer=deskhand_dot_v1_dot_runs__pb2.RunStatus.FromString,
+                _registered_method=True)
 
 
 class RunsServicer:
@@ -89,6 +94,13 @@ class RunsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AnswerClientCall(self, request, context):
+        """Only for the token that started the run. The same answer may be given again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RunsServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -110,6 +122,11 @@ def add_RunsServicer_to_server(servicer, server):
             'RetryRun': grpc.unary_unary_rpc_method_handler(
                     servicer.RetryRun,
                     request_deserializer=deskhand_dot_v1_dot_runs__pb2.RetryRunRequest.FromString,
+                    response_serializer=deskhand_dot_v1_dot_runs__pb2.RunStatus.SerializeToString,
+            ),
+            'AnswerClientCall': grpc.unary_unary_rpc_method_handler(
+                    servicer.AnswerClientCall,
+                    request_deserializer=deskhand_dot_v1_dot_runs__pb2.AnswerClientCallRequest.FromString,
                     response_serializer=deskhand_dot_v1_dot_runs__pb2.RunStatus.SerializeToString,
             ),
     }
@@ -221,6 +238,33 @@ class Runs:
             target,
             '/deskhand.v1.Runs/RetryRun',
             deskhand_dot_v1_dot_runs__pb2.RetryRunRequest.SerializeToString,
+            deskhand_dot_v1_dot_runs__pb2.RunStatus.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AnswerClientCall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/deskhand.v1.Runs/AnswerClientCall',
+            deskhand_dot_v1_dot_runs__pb2.AnswerClientCallRequest.SerializeToString,
             deskhand_dot_v1_dot_runs__pb2.RunStatus.FromString,
             options,
             channel_credentials,

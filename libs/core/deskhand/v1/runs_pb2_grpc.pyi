@@ -41,6 +41,8 @@ class RunsStub:
     """Also cancels the run's pending reminders, and the runs that it delegated to."""
     RetryRun: _grpc.UnaryUnaryMultiCallable[_runs_pb2.RetryRunRequest, _runs_pb2.RunStatus]
     """A failed or cancelled run goes on from where it stopped, so nothing that it did is done again."""
+    AnswerClientCall: _grpc.UnaryUnaryMultiCallable[_runs_pb2.AnswerClientCallRequest, _runs_pb2.RunStatus]
+    """Only for the token that started the run. The same answer may be given again."""
 
 @_typing.type_check_only
 class RunsAsyncStub(RunsStub):
@@ -55,6 +57,8 @@ class RunsAsyncStub(RunsStub):
     """Also cancels the run's pending reminders, and the runs that it delegated to."""
     RetryRun: _aio.UnaryUnaryMultiCallable[_runs_pb2.RetryRunRequest, _runs_pb2.RunStatus]  # type: ignore[assignment]
     """A failed or cancelled run goes on from where it stopped, so nothing that it did is done again."""
+    AnswerClientCall: _aio.UnaryUnaryMultiCallable[_runs_pb2.AnswerClientCallRequest, _runs_pb2.RunStatus]  # type: ignore[assignment]
+    """Only for the token that started the run. The same answer may be given again."""
 
 class RunsServicer(metaclass=_abc_1.ABCMeta):
     """Served by the orchestrator. Send a token as `authorization: Bearer TOKEN`."""
@@ -90,5 +94,13 @@ class RunsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_runs_pb2.RunStatus, _abc.Awaitable[_runs_pb2.RunStatus]]:
         """A failed or cancelled run goes on from where it stopped, so nothing that it did is done again."""
+
+    @_abc_1.abstractmethod
+    def AnswerClientCall(
+        self,
+        request: _runs_pb2.AnswerClientCallRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runs_pb2.RunStatus, _abc.Awaitable[_runs_pb2.RunStatus]]:
+        """Only for the token that started the run. The same answer may be given again."""
 
 def add_RunsServicer_to_server(servicer: RunsServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -35,9 +35,15 @@ def view(kind: type[_View], message: Message) -> _View:
     fields = MessageToDict(
         message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )
+    return kind.model_validate(_parsed(fields))
+
+
+def _parsed(fields: dict[str, Any]) -> dict[str, Any]:
+    for items in (it for it in fields.values() if isinstance(it, list)):
+        items[:] = [_parsed(it) if isinstance(it, dict) else it for it in items]
     for name in [name for name in fields if name.endswith("_json")]:
         fields[name.removesuffix("_json")] = json_or_text(fields.pop(name))
-    return kind.model_validate(fields)
+    return fields
 
 
 def json_or_text(text: str) -> Any:

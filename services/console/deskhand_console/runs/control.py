@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from fastapi import APIRouter, Query
 from google.protobuf.message import Message
+from pydantic_core import to_json
 
 from deskhand.rpc import open_channel
 from deskhand.settings import Settings, required
@@ -14,7 +15,7 @@ from deskhand.v1 import runs_pb2 as pb
 from deskhand.v1.runs_pb2_grpc import RunsStub
 from deskhand_console.api.callers import Caller, Forwarded
 from deskhand_console.api.remote import Remote, view
-from deskhand_console.runs.schemas import LONGEST_WAIT, NewRun, RunStatus
+from deskhand_console.runs.schemas import LONGEST_WAIT, ClientAnswer, NewRun, RunStatus
 
 if TYPE_CHECKING:
     from deskhand.v1.runs_pb2_grpc import RunsAsyncStub
@@ -60,6 +61,18 @@ def _router(rpcs: Callable[[], "RunsAsyncStub"]) -> APIRouter:
     async def retry_run(caller: Forwarded, id: str) -> RunStatus:
         """Scope admin, or the token that started the run. It goes on from where it stopped."""
         return await _ask(rpcs().RetryRun, pb.RetryRunRequest(id=id), caller)
+
+    @routes.post("/runs/{id}/client-calls/{call_id}")
+    async def answer_client_call(caller: Forwarded, id: str, call_id: str, body: ClientAnswer) -> RunStatus:
+        """Only for the token that started the run. The same answer may be given again."""
+        request = pb.AnswerClientCallRequest(
+            run_id=id,
+            call_id=call_id,
+            result_json="" if body.result is None else to_json(body.result).decode(),
+            error=body.error,
+            wait_seconds=body.wait_seconds,
+        )
+        return await _ask(rpcs().AnswerClientCall, request, caller)
 
     return routes
 

@@ -39,7 +39,28 @@ class NewRun(BaseModel):
     outside: bool = Field(False, description="The text quotes someone outside the organization")
     shadow: bool = Field(False, description="It reads and changes nothing, whatever the agent's mode")
     idempotency_key: str = Field("", max_length=200)
-    wait_seconds: float = Field(0, ge=0, le=LONGEST_WAIT, description="How long to wait for its end")
+    wait_seconds: float = Field(
+        0, ge=0, le=LONGEST_WAIT, description="How long to wait for its end, or for a client call"
+    )
+    client_tools: list[str] = Field(
+        [], max_length=200, description="The client tools that the caller can carry out"
+    )
+
+
+class ClientCall(BaseModel):
+    id: str
+    tool: str
+    arguments: dict[str, Any]
+    output_schema: dict[str, Any] = Field(description="The JSON Schema that the result must fit")
+    expires_at: datetime
+
+
+class ClientAnswer(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    result: dict[str, Any] | None = None
+    error: str = Field("", description="In place of a result: why the call was not carried out")
+    wait_seconds: float = Field(0, ge=0, le=LONGEST_WAIT)
 
 
 class RunStatus(BaseModel):
@@ -49,6 +70,7 @@ class RunStatus(BaseModel):
     answer: str = Field(description="The last words of a completed run")
     note: str = Field(description="Why it failed, was cancelled or is delayed")
     withheld: bool = Field(description="It read something that the token's subject may not")
+    client_calls: list[ClientCall] = Field(description="What it waits for the client that started it to do")
 
 
 class Turn(BaseModel):

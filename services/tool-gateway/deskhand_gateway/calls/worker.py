@@ -24,7 +24,7 @@ from deskhand_gateway.policy import halts, pipeline
 from deskhand_gateway.policy.case import Case
 from deskhand_gateway.policy.thread import REPEATED
 from deskhand_gateway.rehearsal import shadow
-from deskhand_gateway.tools.tool import NotSeenYet, Tool, UnderWay
+from deskhand_gateway.tools.tool import NotSeenYet, Tool, ToolFailed, UnderWay
 from deskhand_gateway.tools.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
@@ -147,6 +147,8 @@ class Worker:
             result = await case.tool.recover(case.use)
         except UnderWay as elsewhere:
             return await self.moves.sleep(case, elsewhere)
+        except ToolFailed as failure:
+            return await self.moves.fail(case, failure, "")
         except (NotSeenYet, Unavailable) as waiting:
             if case.record.attempts < Tool.attempts:
                 return await self.moves.pause(case, State.RUNNING, waiting, longest=15, once=case.call.once)

@@ -159,7 +159,9 @@ class _Methods:
         return {
             model_name(tool.name): tool
             for tool in await self._gateway.tools_for(token, agent)
-            if tool.name != COMPLETE and tenant.config.tools.get(tool.name, NO_SETTINGS).active
+            if tool.name != COMPLETE
+            and not tool.needs_client
+            and tenant.config.tools.get(tool.name, NO_SETTINGS).active
         }
 
     def _read_only(self, tenant: Tenant) -> bool:

@@ -5,7 +5,7 @@ import orjson
 from deskhand.errors import Invalid
 from deskhand.flow.labels import Label
 from deskhand.flow.links import links_in
-from deskhand.values import digest
+from deskhand.values import deeper_than, digest
 from deskhand_gateway.policy.case import Case, Objections, deny, hold
 from deskhand_gateway.tools.tool import Json
 
@@ -24,7 +24,7 @@ def json_object(text: str, what: str) -> Json:
         raise Invalid(f"The {what} are not JSON: {error}") from None
     if not isinstance(value, dict):
         raise Invalid(f"The {what} must be a JSON object.")
-    if _deeper_than(_DEEPEST_ARGUMENTS, value):
+    if deeper_than(_DEEPEST_ARGUMENTS, value):
         raise Invalid(f"The {what} nest more than {_DEEPEST_ARGUMENTS} deep.")
     return value
 
@@ -61,11 +61,3 @@ async def plan(case: Case) -> Objections:
 
 def _links(arguments: Json) -> frozenset[str]:
     return links_in("\n".join(value for value in arguments.values() if isinstance(value, str)))
-
-
-def _deeper_than(depth: int, value: object) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    return not depth or any(
-        _deeper_than(depth - 1, it) for it in (value.values() if isinstance(value, dict) else value)
-    )

@@ -1,9 +1,10 @@
 """Tools as they are listed to people and services, and offered to models."""
 
-from collections.abc import Set
+from collections.abc import Collection, Iterable, Set
+from functools import partial
 
 from deskhand.calls import COMPLETE
-from deskhand.catalog.config.agents import Agent, Assignment
+from deskhand.catalog.config.agents import FIND_TOOLS, USE_TOOL, Agent, Assignment
 from deskhand.catalog.tenant import Tenant
 from deskhand.errors import NotFound
 from deskhand.graph.consent import authorize_url, issue_state
@@ -15,6 +16,7 @@ from deskhand_gateway.policy.arguments import ASKS_APPROVAL
 from deskhand_gateway.policy.badges import badges_of
 from deskhand_gateway.policy.case import NO_SETTINGS, approval_mode
 from deskhand_gateway.rpc.messages import json_text
+from deskhand_gateway.tools.finder.fitting import fitted
 from deskhand_gateway.tools.mailbox.reading import TARGET, AboutMail
 from deskhand_gateway.tools.strict import strict_schema
 from deskhand_gateway.tools.tool import AnyTool, BuiltIn, Json, model_name
@@ -68,17 +70,31 @@ class Offers(ToolboxServicer):
         tenant = await catalog.tenant(request.tenant)
         if not (agent := tenant.config.agents.get(request.agent)):
             raise NotFound(f"There is no agent {request.agent}.")
-        offered = [
-            _offered(tenant, agent, tool)
-            for tool in self._toolbox.of(tenant).values()
-            if assigned(agent, tool)
-            and visible(tenant, tool, set(request.permissions))
-            and tenant.config.tools.get(tool.name, NO_SETTINGS).active
-        ]
-        return pb.OfferResponse(tools=offered)
+        every = self._toolbox.of(tenant)
+        own = usable(tenant, agent, every.values(), set(request.permissions), request.client_tools)
+        return pb.OfferResponse(tools=fitted(agent, own, every, partial(offered_tool, tenant, agent)))
 
 
-def _offered(tenant: Tenant, agent: Agent, tool: AnyTool) -> pb.OfferedTool:
+def usable(
+    tenant: Tenant,
+    agent: Agent,
+    tools: Iterable[AnyTool],
+    permissions: Set[str],
+    client_tools: Collection[str],
+) -> list[AnyTool]:
+    """Those that a run's model may be shown, or may find."""
+    return [
+        tool
+        for tool in tools
+        if assigned(agent, tool)
+        and tool.name not in (FIND_TOOLS, USE_TOOL)
+        and (tool.name in client_tools or not tool.needs_client)
+        and visible(tenant, tool, permissions)
+        and tenant.config.tools.get(tool.name, NO_SETTINGS).active
+    ]
+
+
+def offered_tool(tenant: Tenant, agent: Agent, tool: AnyTool) -> pb.OfferedTool:
     settings = tenant.config.tools.get(tool.name, NO_SETTINGS)
     parameters, strict = _for_model(tenant, agent, tool), settings.strict or tool.strict
     return pb.OfferedTool(

@@ -155,6 +155,8 @@ class Tool(ABC, Generic[A, P]):
     # It changes nothing beyond its own run, except through calls that are judged one by one under that
     # run's context. So it is carried out in every mode.
     contained: bool = False
+    # Only a run whose client can carry it out is offered it.
+    needs_client: bool = False
     # Its approval mode where the operator has set none.
     default_approval: Approval | None = None
     # JSON Schema of what a person fills in before it runs.

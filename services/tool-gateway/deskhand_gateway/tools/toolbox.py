@@ -15,7 +15,7 @@ from deskhand_gateway.tools.tool import AnyTool, model_name
 
 class Toolbox:
     def __init__(self, kit: Kit) -> None:
-        self.kit = kit
+        self.kit, kit.toolbox = kit, self
         folders = sorted(path.parent.name for path in Path(__file__).parent.glob("*/family.py"))
         self._families = [import_module(f"{__package__}.{folder}.family") for folder in folders]
         self._by_tenant: WeakKeyDictionary[Tenant, dict[str, AnyTool]] = WeakKeyDictionary()

@@ -13,6 +13,8 @@ from deskhand.flow.audience import Address, one_or_many
 from deskhand.modes import Mode
 
 ASK_PERSON = "request_human_input"
+# How a model reaches the tools that it is not shown.
+FIND_TOOLS, USE_TOOL = "find_tools", "use_tool"
 REMIND = "scheduled_actions.create"
 NOTIFY, CHECK_RESPONSE = "scheduled_actions.notify", "scheduled_actions.check_response"
 
@@ -96,7 +98,11 @@ class Agent(Section):
 
     def may_call(self, tool: str) -> bool:
         """A reminder that fires makes calls that no model is offered."""
-        return tool in self.offered or (tool in (NOTIFY, CHECK_RESPONSE) and REMIND in self.assigned)
+        return (
+            tool in self.offered
+            or tool in (FIND_TOOLS, USE_TOOL)
+            or (tool in (NOTIFY, CHECK_RESPONSE) and REMIND in self.assigned)
+        )
 
     @field_validator("tools", mode="before")
     @classmethod

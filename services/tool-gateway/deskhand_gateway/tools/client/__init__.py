@@ -1,0 +1,1 @@
+"""Tools that the client which started a run carries out."""

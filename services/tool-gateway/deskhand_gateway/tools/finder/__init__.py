@@ -1,0 +1,1 @@
+"""For an agent with more tools than a model can be shown at once."""

@@ -1,0 +1,1 @@
+"""Prompt tools: a template, one model call and a typed result."""

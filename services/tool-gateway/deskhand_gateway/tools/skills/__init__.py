@@ -1,0 +1,1 @@
+"""Skills, read on demand."""
