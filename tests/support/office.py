@@ -51,7 +51,7 @@ SELECT (SELECT count(*) FROM ingest.mails WHERE message_id = ANY ($1)) = cardina
         WHERE mail.state = 'noticed' OR (mail.state = 'accepted' AND run.id IS NULL))
     AND NOT EXISTS (
         SELECT FROM orchestrator.runs AS run WHERE state = 'live' AND (overtaken OR NOT EXISTS (
-            SELECT FROM gateway.calls WHERE id = ANY (run.pending) AND state LIKE 'WAITING%')))
+            SELECT FROM gateway.calls WHERE run_id = run.id AND state LIKE 'WAITING%')))
 """
 _RUN = """
 SELECT run.* FROM orchestrator.runs AS run JOIN ingest.mails AS mail USING (id) WHERE mail.message_id = $1

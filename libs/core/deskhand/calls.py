@@ -26,6 +26,9 @@ class Requested(TypedDict):
     arguments: str
     # Set when the orchestrator answers the call itself, and the gateway never sees it.
     refusal: NotRequired[str]
+    # The topic that made it, in place of the model, and whether the run ends if it succeeds.
+    topic: NotRequired[str]
+    final: NotRequired[bool]
     # The call whose outcome led to this one, if no model asked for it.
     follows: NotRequired[str]
 

@@ -15,7 +15,7 @@ from deskhand.runtime import Runtime
 from deskhand.tasks import Claims, backoff
 from deskhand.telemetry import span
 from deskhand.values import to_json
-from deskhand_orchestrator import budgets, prompt, spend
+from deskhand_orchestrator import budgets, prompt, spend, topics
 from deskhand_orchestrator.briefs import Briefs
 from deskhand_orchestrator.memory import recall
 from deskhand_orchestrator.openings import open_run
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 class Loop:
-    def __init__(self, runtime: Runtime, model: Model, briefs: Briefs, threads: Threads) -> None:
+    def __init__(self, runtime: Runtime, model: Model | None, briefs: Briefs, threads: Threads) -> None:
         self.claims = Claims()
         self._runtime = runtime
         self._model = model
@@ -45,7 +45,7 @@ class Loop:
                     return True
                 attributes = {
                     "gen_ai.operation.name": "invoke_agent",
-                    "gen_ai.provider.name": self._model.provider,
+                    "gen_ai.provider.name": self._model.provider if self._model else "none",
                     "gen_ai.agent.name": run.agent,
                     "gen_ai.conversation.id": run.id,
                     "deskhand.tenant": tenant,
@@ -62,6 +62,8 @@ class Loop:
         run.context = run.context.under(agent.mode) if agent else run.context
         if run.context.mode == "shadow":
             await self._store.mark_shadow(run)
+        if agent and agent.classic:
+            run.queued = []  # Each mail gets a run of its own.
         obstacle = budgets.exhausted(agent.budgets, run) if agent else f"Agent {run.agent} was removed."
         if (ending := run.ending) is not None and (obstacle or not run.joining()[0]):
             return not await self._threads.end(run, "completed", ending)
@@ -74,7 +76,7 @@ class Loop:
             return False
         try:
             turn = await self._take_turn(tenant, agent.budgets, run)
-        except ModelRefused as refusal:
+        except (ModelRefused, topics.Unhandled) as refusal:
             return await self._fail(run, str(refusal))
         except (ModelUnavailable, DeskhandError) as outage:
             log.warning("Run %s is delayed: %s", run.id, outage)
@@ -95,11 +97,16 @@ class Loop:
         start = None if run.turns else run.start
         if start:
             opening, run.context = await open_run(self._runtime, tenant, run, start)
+        if tenant.config.agents[run.agent].topics and not (start and start.call):
+            if turn := await topics.take_turn(self._runtime.database, tenant, run, opening):
+                return turn
         brief_id, brief = await self._briefs.of(tenant, run)
         if start and start.call:
             reply = _as_reply(start.call)
             requests = budgets.requests_of(limits, reply, set())
             return Turn(brief_id, opening, reply, requests, run.context, joined=[], acted=False)
+        if not self._model:
+            raise DeskhandError("DESKHAND_MODEL is not set, and only a classic agent works without it.")
         joined, context = run.joining()
         told = prompt.news(run, joined, opening)
         if not run.turns:

@@ -75,7 +75,8 @@ class Run:
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    brief: str
+    # None until a model has taken a turn.
+    brief: str | None
     told: list[Message]
     reply: Reply
     requests: list[Requested]

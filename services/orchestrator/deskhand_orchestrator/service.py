@@ -24,8 +24,10 @@ _RESUME_SECONDS = 0.5
 
 @asynccontextmanager
 async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
+    tenants = (await runtime.catalog.tenants()).values()
+    needed = any(not agent.classic for tenant in tenants for agent in tenant.config.agents.values())
     try:
-        model = open_model(runtime.settings, runtime.http)
+        model = open_model(runtime.settings, runtime.http) if runtime.settings.model or needed else None
     except ValueError as error:
         raise Invalid(str(error)) from None
     async with runtime.gateway_channel() as gateway:

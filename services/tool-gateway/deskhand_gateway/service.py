@@ -22,6 +22,7 @@ from deskhand_gateway.people import service as people
 from deskhand_gateway.policy import halts, limits
 from deskhand_gateway.rpc.gateway import Gateway
 from deskhand_gateway.rpc.listing import Offers
+from deskhand_gateway.tools.flows.steps import FLOW_HAS_NOTICED
 from deskhand_gateway.tools.toolbox import open_toolbox
 from deskhand_gateway.workshop import service as workshop
 from deskhand_gateway.zones import Zones
@@ -76,7 +77,7 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
             announce,
             worker.claims,
             RENEW_LEASE,
-            RUN_WILL_NOTICE,
+            f"{RUN_WILL_NOTICE} AND {FLOW_HAS_NOTICED}",
         )
         jobs = (
             mcp.serve(),

@@ -14,6 +14,7 @@ from deskhand.graph.consent import authorize_url
 from deskhand.runtime import Runtime
 from deskhand_gateway.authorizations import changed_grants
 from deskhand_gateway.policy.badges import badges_of
+from deskhand_gateway.tools.flows import references
 from deskhand_gateway.tools.kit import open_kit
 from deskhand_gateway.tools.remote.consent import first_accepted
 from deskhand_gateway.tools.spelling import no_such_tool
@@ -64,6 +65,7 @@ async def checked(
     _refuse(
         [
             *_unknown_names(tenant, tools),
+            *references.problems(tenant.config, tools),
             *_not_strict(tenant.config, tools),
             *_no_account(tenant.config, tools),
         ]
@@ -116,6 +118,7 @@ def _unknown_names(tenant: Tenant, tools: dict[str, AnyTool]) -> Iterator[str]:
         (f"tool_sets.{title}.tools", name) for title, it in config.tool_sets.items() for name in it.tools
     ]
     named += [(f"policy.limits.{n}.tool", it.tool) for n, it in enumerate(config.policy.limits) if it.tool]
+    named += references.tools_named(config)
     for where, name in named:
         if name not in tools and not name.startswith(unlisted):
             yield f"{where}: there is {no_such_tool(name, tools)}"

@@ -78,6 +78,7 @@ STATEMENTS = [
         "id = ANY ($4)",
     ),
     _remove("agenda.client_calls", "run_id = ANY ($3) OR call_id = ANY ($4)"),
+    _remove("gateway.flows", "call_id = ANY ($4)"),
     _change("gateway.sends", f"context = {_CONTEXT}", "call_id = ANY ($4)"),
     _change("gateway.drafts", f"context = {_CONTEXT}, plan = NULL", f"run_id = ANY ($3) OR {NAMES_THEM}"),
     _change(

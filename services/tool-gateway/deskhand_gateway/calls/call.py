@@ -12,13 +12,23 @@ from deskhand.flow.authority import Context
 from deskhand.flow.labels import Label
 from deskhand.modes import Mode
 from deskhand.values import Value
-from deskhand_gateway.calls.states import State
+from deskhand_gateway.calls.states import WAITING, State
 
 Verdict = Literal["allow", "hold", "deny"]
 
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+class Via(Value):
+    """How a call came about, if a topic or a flow made it."""
+
+    topic: str = ""
+    # The flows that it is inside, the outermost first, then the innermost's call and step.
+    flows: tuple[str, ...] = ()
+    parent: str = ""
+    step: str = ""
 
 
 class Request(Value):
@@ -30,6 +40,7 @@ class Request(Value):
     # The token's name, for a service that calls directly. Empty for a run's call.
     caller: str = ""
     dry_run: bool = False
+    via: Via | None = None
 
 
 class Finding(Value):
@@ -73,6 +84,8 @@ class Record(Value):
     delay: str = ""
     # It sleeps until the stop on all sending is lifted.
     stopped: bool = False
+    # It sleeps because a call that it made waits for a person.
+    for_person: bool = False
     # The strictest that it has been judged under.
     mode: Mode = "live"
 
@@ -116,6 +129,10 @@ class Call:
     cancelled: bool = False
     # Those whom an escalation has asked to decide on it.
     passed_to: Sequence[str] = ()
+
+    @property
+    def needs_person(self) -> bool:
+        return self.state in WAITING or (self.state is State.RUNNING and self.record.for_person)
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from deskhand.telemetry import traceparent
 from deskhand.v1.gateway_pb2 import CheckRequest, InvokeRequest
 from deskhand_gateway.calls import sessions
 from deskhand_gateway.calls.call import Call, Request
-from deskhand_gateway.calls.states import ENDED, WAITING
+from deskhand_gateway.calls.states import ENDED
 from deskhand_gateway.calls.store import CallStore, Overtaken
 from deskhand_gateway.calls.worker import Worker
 from deskhand_gateway.policy import pipeline
@@ -69,7 +69,7 @@ class DirectCalls:
         """Once it has ended, or waits for a person."""
         if call.state not in ENDED:
             async for call in self.changes(call):  # noqa: B020
-                if call.state in WAITING:
+                if call.needs_person:
                     break
         return call
 

@@ -9,6 +9,10 @@ _VERBS = {"allow": "Allowed", "hold": "Held", "deny": "Denied"}
 def explain(call: Call) -> list[str]:
     record, requester = call.record, call.request.context.requester
     lines = [f"Asked for {requester.address or 'a mail without a sender'} ({requester.trust})."]
+    if (via := call.request.via) and via.topic:
+        lines.append(f"Topic {via.topic} matched.")
+    if via and via.parent:
+        lines.append(f"It is step {via.step} of the flow {via.flows[-1]}, call {via.parent}.")
     lines += map(_sentence, record.approval.holds if record.approval else ())
     decided = [f"{it.by} {it.what} it at {it.at:%Y-%m-%d %H:%M:%S} UTC." for it in record.decisions]
     judged = [_sentence(finding) for finding in record.findings]

@@ -98,7 +98,7 @@ class Moves:
         if case.call.cancelled:
             outcome = error_outcome(case, "rejected", "The run was cancelled while this call was under way.")
             return await self.end(case, State.ERROR, outcome, once=case.call.once)
-        record = case.record.but(delay=str(elsewhere))
+        record = case.record.but(delay=str(elsewhere), for_person=elsewhere.for_person)
         return await self._store.move(
             case.tenant, case.call, State.RUNNING, sleep=elsewhere.wait, record=record
         )

@@ -15,7 +15,7 @@ from deskhand.ids import parse_cursor, parse_id
 from deskhand.v1.events_pb2 import ToolRequested
 from deskhand.values import to_json
 from deskhand_gateway.audit.entries import entry_for
-from deskhand_gateway.calls.call import Call, Record, Request, now
+from deskhand_gateway.calls.call import Call, Record, Request, Via, now
 from deskhand_gateway.calls.states import ENDED, MOVES, WAITING, State
 
 _COLUMNS = """
@@ -117,8 +117,9 @@ class CallStore:
         if not asked:
             return None
         context = Context.model_validate(row["context"])
+        via = Via(topic=asked["topic"]) if "topic" in asked else None
         request = Request(
-            tool=asked["tool"], arguments=asked["arguments"], agent=row["agent"], context=context
+            tool=asked["tool"], arguments=asked["arguments"], agent=row["agent"], context=context, via=via
         )
         return Call(event.call_id, event.tenant, event.run_id, request, trace)
 

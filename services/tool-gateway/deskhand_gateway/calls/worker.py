@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import asyncpg
 
-from deskhand.bus.topics import TOOL_FINISHED
+from deskhand.bus.topics import TOOL_FINISHED, TOOL_REQUESTED
 from deskhand.calls import ErrorKind, Outcome
 from deskhand.db import OUTAGES
 from deskhand.errors import DeskhandError, OutcomeUnknown, Unavailable
@@ -24,7 +24,7 @@ from deskhand_gateway.policy import halts, pipeline
 from deskhand_gateway.policy.case import Case
 from deskhand_gateway.policy.thread import REPEATED
 from deskhand_gateway.rehearsal import shadow
-from deskhand_gateway.tools.tool import NotSeenYet, Tool, ToolFailed, UnderWay
+from deskhand_gateway.tools.tool import Concluded, NotSeenYet, Tool, ToolFailed, UnderWay
 from deskhand_gateway.tools.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
@@ -47,6 +47,8 @@ class Worker:
     async def drive(self, call: Call) -> Call:
         """The caller holds the call's claim. Raises Overtaken if another replica got there first."""
         link_to(call.trace)  # A person's decision resumes it in a trace of its own.
+        via = call.request.via
+        needed_person = via and call.needs_person
         while call.state not in ENDED and not call.busy:
             case = await self.case(call)
             if why := lapse(case):
@@ -72,7 +74,11 @@ class Worker:
                         mark_failed(executing, call.outcome.error_kind)
                 if call.state not in WAITING:
                     break
-        if call.state in ENDED and not call.request.caller:
+        if via and via.parent:
+            if call.state in ENDED or call.needs_person != needed_person:
+                flow = ToolRequested(tenant=call.tenant, call_id=via.parent, run_id=call.run_id)
+                self._runtime.bus.publish(TOOL_REQUESTED, flow)
+        elif call.state in ENDED and not call.request.caller:
             event = ToolFinished(tenant=call.tenant, call_id=call.id, run_id=call.run_id, state=call.state)
             self._runtime.bus.publish(TOOL_FINISHED, event)
         return call
@@ -103,7 +109,7 @@ class Worker:
             )
         if verdict == "hold":
             return await self.moves.hold(case)
-        if case.acts:
+        if case.acts or case.tool.contained:
             try:
                 if shadow.withholds(case):
                     return await self.moves.pretend(case, once=case.once)
@@ -122,6 +128,8 @@ class Worker:
             return await self.moves.retry(case, outage)
         except UnderWay as elsewhere:
             return await self.moves.sleep(case, elsewhere)
+        except Concluded as it:
+            return await self.moves.end(case, State.ERROR, it.outcome)
         except OutcomeUnknown as doubt:
             return await self._recover(case, doubt)
         except DeskhandError as refusal:
@@ -149,6 +157,8 @@ class Worker:
             return await self.moves.sleep(case, elsewhere)
         except ToolFailed as failure:
             return await self.moves.fail(case, failure, "")
+        except Concluded as it:
+            return await self.moves.end(case, State.ERROR, it.outcome)
         except (NotSeenYet, Unavailable) as waiting:
             if case.record.attempts < Tool.attempts:
                 return await self.moves.pause(case, State.RUNNING, waiting, longest=15, once=case.call.once)

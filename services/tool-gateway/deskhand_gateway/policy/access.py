@@ -6,6 +6,7 @@ from deskhand.catalog.requesters import TOKEN_LAPSED
 from deskhand.flow.audience import fold
 from deskhand_gateway.policy.badges import badges_of
 from deskhand_gateway.policy.case import Case, Objections, deny
+from deskhand_gateway.tools.flows import grants
 
 # Who makes an administrator's test of a tool. It has that one tool, and no real agent can have its name.
 TESTER = "(test)"
@@ -15,7 +16,8 @@ async def identity(case: Case) -> Objections:
     request, config = case.call.request, case.tenant.config
     agent, testing = config.agents.get(request.agent), bool(request.caller) and request.agent == TESTER
     if testing:
-        agent = Agent(instructions=TESTER, tools={request.tool: Assignment()})
+        tested = request.via.flows[0] if request.via else request.tool
+        agent = Agent(instructions=TESTER, tools={tested: Assignment()})
     if not agent:
         return deny(f"There is no agent {request.agent}.")
     case.agent = agent
@@ -29,7 +31,10 @@ async def identity(case: Case) -> Objections:
 
 async def assignment(case: Case) -> Objections:
     request, tool = case.call.request, case.found
-    if not tool or (not case.agent.may_call(tool.name) and tool.name != COMPLETE):
+    if tool and request.via:
+        if why := grants.refusal(case.tenant.config, case.agent, request.via, tool.name):
+            return deny(why)
+    elif not tool or (not case.agent.may_call(tool.name) and tool.name != COMPLETE):
         return deny(
             f"Agent {request.agent} has no tool {request.tool[:100]!r}. Use only those that are listed."
         )

@@ -1,6 +1,7 @@
 """What a tool declares, what it is given, and what it answers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import Field, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
+from deskhand.calls import Outcome
 from deskhand.calls import model_name as model_name
 from deskhand.catalog.applications import ApplicationName
 from deskhand.catalog.config.fields import Approval, Effect, Feature, Section
@@ -73,6 +75,13 @@ class ToolFailed(DeskhandError):
         self.label = label
 
 
+class Concluded(Exception):
+    """The calls that it made have ended it, with this error."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
 class NotSeenYet(DeskhandError):
     """The call may have taken effect, and a later look may tell."""
 
@@ -83,9 +92,10 @@ class UnderWay(DeskhandError):
     `recover` is asked again after `wait`, or at once when a tool.requested event names the call.
     """
 
-    def __init__(self, message: str, wait: timedelta) -> None:
+    def __init__(self, message: str, wait: timedelta, *, for_person: bool = False) -> None:
         super().__init__(message)
         self.wait = wait
+        self.for_person = for_person
 
 
 @dataclass(slots=True)
@@ -175,6 +185,9 @@ class Tool(ABC, Generic[A, P]):
     @abstractmethod
     def parse(self, arguments: Json, inputs: Json) -> A:
         """Raises Invalid."""
+
+    def meet(self, tools: Mapping[str, "AnyTool"]) -> None:
+        """Shows it all of its tenant's tools, by the names that models see."""
 
     def check_inputs(self, inputs: Json) -> None:
         raise Invalid(f"{self.name} has no form.")

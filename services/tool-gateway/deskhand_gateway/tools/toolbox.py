@@ -28,6 +28,8 @@ class Toolbox:
                 for tool in family.tools(self.kit, tenant):
                     if (taken := tools.setdefault(model_name(tool.name), tool)) is not tool:
                         raise Invalid(f"tools: a model could not tell {taken.name} from {tool.name}.")
+            for tool in tools.values():
+                tool.meet(tools)
             self._by_tenant[tenant] = tools
         return tools
 

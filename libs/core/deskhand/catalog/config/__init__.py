@@ -9,6 +9,7 @@ from deskhand.catalog.config.client_tools import ClientTool
 from deskhand.catalog.config.connections import Connection
 from deskhand.catalog.config.connectors import Connectors
 from deskhand.catalog.config.fields import Feature, Many, Name, Section, ToolName
+from deskhand.catalog.config.flows import Flow, check_nesting
 from deskhand.catalog.config.inputs import Usage, VariableName
 from deskhand.catalog.config.knowledge import Knowledge, KnowledgeSource, Retention
 from deskhand.catalog.config.microsoft import Mailbox, Microsoft
@@ -33,6 +34,7 @@ class Config(Section):
     tools: dict[ToolName, ToolSettings] = {}
     tool_sets: dict[Name, ToolSet] = {}
     skills: Skills = {}
+    flows: dict[ToolName, Flow] = {}
     prompts: dict[ToolName, Prompt] = {}
     client_tools: dict[ToolName, ClientTool] = {}
     # `vars` in formulas and templates. Not for secrets.
@@ -64,6 +66,18 @@ class Config(Section):
             if unknown := set(agent.skills) - self.skills.keys():
                 raise ValueError(f"agents.{name}.skills: there is no skill {min(unknown)!r}")
             self.agents[name] = agent.with_sets(from_sets(name, agent, self.tool_sets, self.imports))
+        return self
+
+    @model_validator(mode="after")
+    def _flows_and_topics(self) -> Self:
+        check_nesting(self.flows)
+        for name in self.flows.keys() & self.tools.keys():
+            if self.tools[name].on_failure:
+                raise ValueError(f"tools.{name}.on_failure: a flow has none, so set it on its steps' tools")
+        for name, agent in self.agents.items():
+            for title, topic in agent.topics.items():
+                if topic.flow not in self.flows:
+                    raise ValueError(f"agents.{name}.topics.{title}.flow: there is no flow {topic.flow!r}")
         return self
 
     @model_validator(mode="after")

@@ -3,12 +3,13 @@
 from functools import cached_property
 from typing import Any, Self
 
-from pydantic import Field, JsonValue, PositiveInt, PrivateAttr, field_validator
+from pydantic import Field, JsonValue, PositiveInt, PrivateAttr, field_validator, model_validator
 
 from deskhand.catalog.config.fields import Approval, Many, Name, Section, ToolName
 from deskhand.catalog.config.inputs import Usage, VariableName
 from deskhand.catalog.config.schedules import Schedule
 from deskhand.catalog.config.skills import READ_SKILL, SkillName
+from deskhand.catalog.config.topics import Topic
 from deskhand.flow.audience import Address, one_or_many
 from deskhand.modes import Mode
 
@@ -34,6 +35,8 @@ def by_name(tools: Any) -> Any:
 class Assignment(Usage):
     approval: Approval | None = None
     sources: Many[Name] | None = None
+    # No model or token may call it, not even through a flow.
+    only_in_topics: bool = False
 
 
 class Budgets(Section):
@@ -49,7 +52,11 @@ class Budgets(Section):
 
 
 class Agent(Section):
-    instructions: str = Field(min_length=1, max_length=100_000)
+    # Only a classic agent can do without.
+    instructions: str = Field("", max_length=100_000)
+    topics: dict[Name, Topic] = Field({}, max_length=200)
+    # It has topics alone, and no model.
+    classic: bool = False
     # As written. `assigned` has its sets' tools as well.
     tools: dict[ToolName, Assignment] = {}
     tool_sets: Many[Name] = ()
@@ -94,7 +101,8 @@ class Agent(Section):
             implied.append(READ_SKILL)
         if REMIND in self.assigned:
             implied.append("scheduled_actions.list")
-        return frozenset((*self.assigned, *implied))
+        reserved = (name for name, it in self.assigned.items() if it.only_in_topics)
+        return frozenset((*self.assigned, *implied)).difference(reserved)
 
     def may_call(self, tool: str) -> bool:
         """A reminder that fires makes calls that no model is offered."""
@@ -103,6 +111,17 @@ class Agent(Section):
             or tool in (FIND_TOOLS, USE_TOOL)
             or (tool in (NOTIFY, CHECK_RESPONSE) and REMIND in self.assigned)
         )
+
+    @model_validator(mode="after")
+    def _has_a_way_to_act(self) -> Self:
+        if not (self.classic or self.instructions):
+            raise ValueError("instructions: say what the agent is to do, or make it classic")
+        if self.classic and not self.topics:
+            raise ValueError("topics: a classic agent needs at least one")
+        for name, topic in self.topics.items():
+            if self.classic and topic.then == "model":
+                raise ValueError(f"topics.{name}.then: a classic agent has no model")
+        return self
 
     @field_validator("tools", mode="before")
     @classmethod

@@ -1,0 +1,1 @@
+"""Flows: tools that are made of calls to other tools."""
