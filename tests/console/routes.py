@@ -8,6 +8,7 @@ ADMIN, DECIDERS, SERVICE = {"admin"}, {"approver"}, {"service"}
 READERS = ADMIN | {"reader"}
 # What another tenant gets: a 404, an empty list, or an answer about itself alone.
 NOT_FOUND, NOTHING, ITS_OWN = "not found", "nothing", "its own"
+REFUSED = "refused, as every admin is"
 # Words that only the first tenant has.
 TELLTALES = r"acme\.example-|client\.example|launch|handbook|Junk|crm"
 DOCUMENTS = {"documents": [{"id": "a", "title": "Secret plans", "text": "The launch is in May."}]}
@@ -43,6 +44,7 @@ ROUTES = {
     "POST /tools/{name}/test": Route(ADMIN, NOT_FOUND, "tool", {}),
     "POST /mcp-servers/{name}/review": Route(ADMIN, NOT_FOUND, "server"),
     "GET /tool-calls": Route(READERS | DECIDERS, NOTHING),
+    "POST /tool-calls": Route(SERVICE, REFUSED, body={"tool": "complete"}),
     "GET /tool-calls/{id}": Route(READERS | DECIDERS, NOT_FOUND, "call", hidden_from=SERVICE),
     "POST /tool-calls/{id}/confirm": Route(DECIDERS, NOT_FOUND, "call", {}),
     "POST /tool-calls/{id}/reject": Route(DECIDERS, NOT_FOUND, "call", {}),

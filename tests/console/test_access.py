@@ -8,7 +8,7 @@ import pytest
 
 from deskhand.catalog.tokens import Token
 from tests.console.desk import NO_ID, assert_problem
-from tests.console.routes import DOCUMENTS, MEMORY, NOT_FOUND, NOTHING, OPENAPI, ROUTES
+from tests.console.routes import DOCUMENTS, MEMORY, NOT_FOUND, NOTHING, REFUSED, OPENAPI, ROUTES
 from tests.support.world import BOSS, OWNER, TENANT, until
 
 ODD_TEXTS = ["", " ", "\0", "'; --", "-1", "9" * 30, "é\u202e", "../..", "%", "x" * 3000, NO_ID]
@@ -159,6 +159,8 @@ async def test_another_tenant_sees_and_changes_nothing(desk, stranger, things, u
     (method, path), route = aimed(name, things), ROUTES[name]
     if route.elsewhere == NOT_FOUND:
         assert_problem(await stranger(method, path, route.body), 404)
+    elif route.elsewhere == REFUSED:
+        assert_problem(await stranger(method, path, route.body), 403)
     elif route.elsewhere == NOTHING:
         assert (await desk.admin.json(method, path, route.body))["items"]
         assert (await stranger.json(method, path, route.body))["items"] == []

@@ -16,6 +16,7 @@ from deskhand_console.connections.gateway import Connections
 from deskhand_console.inbox import pages as inbox_pages
 from deskhand_console.inbox import routes as inbox
 from deskhand_console.inbox.people import People
+from deskhand_console.invocations import routes as invocations
 from deskhand_console.knowledge import routes as knowledge
 from deskhand_console.mail import routes as mail
 from deskhand_console.mailboxes import routes as mailboxes
@@ -48,6 +49,7 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
         api = build_api(
             runtime.catalog,
             tools.router(gateway),
+            invocations.router(gateway),
             workshop.router(to_gateway),
             connection_routes.router(connections),
             runs.router(History(runtime, gateway)),

@@ -1,0 +1,1 @@
+"""Tool calls that a service makes over REST."""
