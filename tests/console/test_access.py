@@ -8,7 +8,7 @@ import pytest
 
 from deskhand.catalog.tokens import Token
 from tests.console.desk import NO_ID, assert_problem
-from tests.console.routes import DOCUMENTS, MEMORY, NOT_FOUND, NOTHING, REFUSED, OPENAPI, ROUTES
+from tests.console.routes import DOCUMENTS, MEMORY, NOT_FOUND, NOTHING, OPENAPI, REFUSED, ROUTES
 from tests.support.world import BOSS, OWNER, TENANT, until
 
 ODD_TEXTS = ["", " ", "\0", "'; --", "-1", "9" * 30, "é\u202e", "../..", "%", "x" * 3000, NO_ID]
