@@ -255,3 +255,19 @@ async def test_a_replica_that_wakes_after_a_takeover_does_not_send(office):
 
     assert len(office.sent) == 1
     assert sum(request.path.endswith("/send") for request in office.m365.requests) == 1
+
+
+async def test_a_send_is_not_claimed_while_it_must_wait_so_a_crash_then_leaves_no_doubt(office):
+    await office.pool.execute("""
+        CREATE TABLE withdrawn (call_id uuid);
+        CREATE RULE noted AS ON DELETE TO gateway.sends DO ALSO INSERT INTO withdrawn VALUES (old.call_id)""")
+    drafted = office.m365.inject("stall_after", path="/createReply$", seconds=1)
+    office.model.brain = lambda seen: [Call(COMPLETE, {}) if seen.turn else HELLO]
+    office.deliver()
+    await drafted.hit.wait()
+    throttle = "UPDATE graph.lanes SET version = version + 1, throttled_until = extract(epoch FROM now()) + 2"
+    await office.pool.execute(throttle)
+    await until(lambda: office.sent)
+
+    assert await office.pool.fetchval("SELECT count(*) FROM withdrawn") == 0
+    assert await office.pool.fetchval("SELECT max((record->>'attempts')::int) FROM gateway.calls") == 1

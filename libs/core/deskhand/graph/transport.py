@@ -3,7 +3,8 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass, replace
 from functools import cached_property
 from io import BytesIO
 from typing import Any
@@ -109,6 +110,14 @@ class Session:
     tenant: Tenant
     application: ApplicationName
     lane: Lane
+    has_slot: bool = False
+
+    @asynccontextmanager
+    async def ready(self) -> AsyncIterator["Session"]:
+        """A session whose next request goes at once: it has its slot and its token."""
+        async with self.lane.slot():
+            await self.graph.entra.token(self.tenant, self.application)
+            yield replace(self, has_slot=True)
 
     async def get(self, url: str, prefer: str = "") -> Json:
         return await self.request("GET", url, prefer=prefer)
@@ -148,7 +157,7 @@ class Session:
     async def _exchange(self, method: str, url: str, body: Json | None, headers: dict[str, str]) -> bytes:
         if not url.startswith(self.graph.base_url + "/"):
             raise GraphRefusal(410, "ForeignLink", "The link does not lead to Graph, so no token goes there.")
-        async with self.lane.slot():
+        async with nullcontext() if self.has_slot else self.lane.slot():
             try:
                 return await self._send(method, url, body, headers, fresh_token=False)
             except GraphRefusal as refusal:

@@ -21,6 +21,10 @@ _POSTED_ANOTHER = "SELECT draft_id <> $2 FROM gateway.sends WHERE call_id = $1"
 _POSTED = "SELECT draft_id, posted_at + $2 > now() AS recent FROM gateway.sends WHERE call_id = $1"
 
 
+class _TakenOver(Conflict):
+    pass
+
+
 async def send(runtime: Runtime, box: MailboxClient, use: Use, plan: MailPlan) -> Json:
     await pacing.take_turn(runtime, use, plan)
     draft = await (_as_checked(box, use, plan) if plan.draft_id else drafts.compose(runtime, box, use, plan))
@@ -31,22 +35,23 @@ async def send(runtime: Runtime, box: MailboxClient, use: Use, plan: MailPlan) -
         if not plan.draft_id:  # One that was there before is not this call's to remove.
             await drafts.discard(box, draft)
 
+    url, claimed = url_of(box.user.messages.by_message_id(draft["id"]).send), False
     try:
-        await _claim(runtime, use, plan, draft)
-    except Forbidden:
-        await discard()
+        # A crash between the claim and the post leaves the outcome unknown, so all waiting comes before.
+        async with box.session.ready() as session:
+            await _claim(runtime, use, plan, draft)
+            claimed = True
+            await session.request("POST", url)
+    except OutcomeUnknown:
         raise
-    except Conflict:
+    except _TakenOver:
         # The replica that took over may have found this very draft, unless it has posted another.
         if await runtime.database.pool.fetchval(_POSTED_ANOTHER, use.call_id, draft["id"]):
             await discard()
         raise
-    try:
-        await box.session.request("POST", url_of(box.user.messages.by_message_id(draft["id"]).send))
-    except OutcomeUnknown:
-        raise
     except DeskhandError as refusal:
-        await runtime.database.pool.execute("DELETE FROM gateway.sends WHERE call_id = $1", use.call_id)
+        if claimed:
+            await runtime.database.pool.execute("DELETE FROM gateway.sends WHERE call_id = $1", use.call_id)
         if not isinstance(refusal, Unavailable):
             await discard()
         raise
@@ -76,7 +81,7 @@ async def _claim(runtime: Runtime, use: Use, plan: MailPlan, draft: Json) -> Non
                 raise Forbidden(f"This mail also reached {other}, which has answered it.")
         row = (plan.mailbox, plan.thread, draft["id"], draft["internetMessageId"], context, plan.answers)
         if not await connection.fetchval(_CLAIM, use.call_id, use.version, *row):
-            raise Conflict("Another replica has taken this call over.")
+            raise _TakenOver("Another replica has taken this call over.")
 
 
 async def was_sent(runtime: Runtime, box: MailboxClient, use: Use) -> bool:
