@@ -30,6 +30,16 @@ async def test_concurrent_writes_share_commits_and_each_gets_its_own_row(databas
     assert len({row["commit"] for row in rows}) == 2
 
 
+async def test_writes_that_trickle_in_after_a_crowd_share_a_commit(database, monkeypatch):
+    monkeypatch.setattr("deskhand.db.database._GATHER_SECONDS", 0.3)
+    await asyncio.gather(*(database.grouped(INSERT, new_id(), 0, None) for _ in range(3)))
+    writes = []
+    for _ in range(3):
+        writes.append(database.grouped(INSERT, new_id(), 1, None))
+        await asyncio.sleep(0.01)
+    assert len({row["commit"] for row in await asyncio.gather(*writes)}) == 1
+
+
 @pytest.mark.parametrize(
     "bad",
     [

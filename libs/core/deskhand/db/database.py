@@ -29,6 +29,8 @@ OUTAGES = (
     asyncpg.TransactionRollbackError,
 )
 _LARGEST_GROUP = 256
+# Uses that trickle in, as gRPC's do, would each pay for a round trip and a commit of their own.
+_CROWD, _FULL_GROUP, _GATHER_SECONDS = 3, 32, 0.002
 _SESSION = {
     "jit": "off",
     # Plans are kept, and one made while a table was small must not go on scanning it.
@@ -48,7 +50,7 @@ class Database:
         """Run a statement in one round trip and one commit with concurrent uses of the same statement.
 
         It must answer exactly one row, and its first argument must be the key of the row that it changes.
-        Nothing waits for a group to fill: a group is whatever gathered while the last one was in flight.
+        It goes at once, unless it follows a crowd.
         """
         if sql not in self._queues:
             self._queues[sql] = []
@@ -80,6 +82,8 @@ class Database:
             group, queue[:] = queue[:_LARGEST_GROUP], queue[_LARGEST_GROUP:]
             # Replicas that lock rows in one order cannot deadlock.
             await self._commit(sql, sorted(group, key=lambda request: str(request[0][0])))
+            if len(group) + len(queue) >= _CROWD:
+                await _gather(queue)
         del self._queues[sql]
 
     async def _commit(self, sql: str, group: list[_Request]) -> None:
@@ -97,6 +101,14 @@ class Database:
             for _, answer in group:
                 if not answer.done():
                     answer.set_exception(error)
+
+
+async def _gather(queue: list[_Request]) -> None:
+    """Waits only while uses keep coming."""
+    seen = -1
+    while seen < len(queue) < _FULL_GROUP:
+        seen = len(queue)
+        await asyncio.sleep(_GATHER_SECONDS)
 
 
 def _is_bad_row(error: Exception) -> bool:
