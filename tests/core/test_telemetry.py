@@ -121,3 +121,29 @@ def test_a_librarys_repeated_warning_is_logged_once_and_ours_each_time(monkeypat
         logging.getLogger(name).warning("Cannot connect")
 
     assert [written.getvalue().count(name) for name in ("a_library", "deskhand_ingest")] == [1, 3]
+
+
+async def test_a_flood_keeps_its_first_traces_whole_and_drops_later_ones_whole(exporting):
+    carried = []
+    async with exporting() as spans:
+        for number in range(900):
+            with span(f"mail {number}"):
+                carried.append(traceparent())
+        for number, parent in enumerate(carried):
+            with span(f"process {number}", parent=parent), span(f"step {number}"):
+                assert traceparent().split("-")[1] == parent.split("-")[1]
+    kept = [number for number in range(900) if f"mail {number}" in spans]
+    assert kept[:500] == list(range(500))
+    assert len(kept) < 900
+    assert set(spans) == {f"{name} {number}" for name in ("mail", "process", "step") for number in kept}
+
+
+@pytest.mark.parametrize(("sampler", "kept"), [("", {"sampled"}), ("always_on", {"unsampled", "sampled"})])
+async def test_a_caller_decides_for_its_trace_unless_the_operator_does(exporting, monkeypatch, sampler, kept):
+    monkeypatch.setenv("OTEL_TRACES_SAMPLER", sampler)
+    async with exporting() as spans:
+        with span("unsampled", parent=f"00-{'a' * 32}-{'b' * 16}-00"):
+            with span("sampled", parent=f"00-{'c' * 32}-{'d' * 16}-01"):
+                assert traceparent().startswith(f"00-{'c' * 32}")
+            assert traceparent().startswith(f"00-{'a' * 32}")
+    assert set(spans) == kept

@@ -2,11 +2,13 @@
 
 import logging
 import os
+import re
 import threading
 import traceback
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import TYPE_CHECKING
@@ -29,7 +31,11 @@ _INSTANCE = str(uuid.uuid4())
 _REPEAT_SECONDS = 5
 _propagator = TraceContextTextMapPropagator()
 _UNTRACED = nullcontext(trace.INVALID_SPAN)
+_UNSAMPLED = re.compile(r"00-[0-9a-f]{32}-[0-9a-f]{16}-0[02]")
 _tracer: trace.Tracer | None = None
+_follows_callers = True
+# The traceparent of the current trace, if it is not being kept. Its spans then never reach the SDK.
+_dropped = ContextVar("dropped", default="")
 
 
 @contextmanager
@@ -42,17 +48,22 @@ def exporting(service: str) -> Iterator[None]:
 
 @contextmanager
 def tracing(service: str) -> Iterator[None]:
-    global _tracer
+    global _tracer, _follows_callers
     if not _is_wanted("TRACES"):
         yield
         return
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
+    from opentelemetry.sdk.trace.sampling import ParentBased
+
+    from deskhand.sampling import Budget
 
     if shows_content():
         logging.getLogger(__name__).warning("Traces hold mail content, because %s is true", _CONTENT)
-    provider = TracerProvider(resource=_resource(service))
+    sampler = None if _variable("OTEL_TRACES_SAMPLER") else ParentBased(Budget())
+    provider = TracerProvider(sampler, _resource(service))
+    _follows_callers = isinstance(provider.sampler, ParentBased)
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     _tracer = provider.get_tracer("deskhand")
     try:
@@ -93,17 +104,32 @@ def span(
     parent: str = "",
 ) -> AbstractContextManager[trace.Span]:
     """`parent` is a W3C traceparent. Without one the span continues the current trace."""
-    if _tracer is None:
+    if _tracer is None or ((dropped := _dropped.get()) and parent in ("", dropped)):
         return _UNTRACED
+    if _follows_callers and _UNSAMPLED.fullmatch(parent):
+        return _dropping(parent)
     within = _propagator.extract({"traceparent": parent}) if parent else None
-    return _current(_tracer.start_span(name, within, kind, attributes))
+    if (started := _tracer.start_span(name, within, kind, attributes)).is_recording():
+        return _current(started)
+    ids = started.get_span_context()
+    return _dropping(f"00-{ids.trace_id:032x}-{ids.span_id:016x}-00")
+
+
+@contextmanager
+def _dropping(parent: str) -> Iterator[trace.Span]:
+    token = _dropped.set(parent)
+    try:
+        yield trace.INVALID_SPAN
+    finally:
+        _dropped.reset(token)
 
 
 @contextmanager
 def _current(started: trace.Span) -> Iterator[trace.Span]:
     token = context.attach(trace.set_span_in_context(started))
     try:
-        yield started
+        with _dropping(""):
+            yield started
     except Exception as error:
         # Only the type: a message can quote a mail.
         mark_failed(started, type(error).__name__)
@@ -122,6 +148,8 @@ def traceparent() -> str:
     """The current span, for an event's header or for a row whose work may resume elsewhere."""
     if _tracer is None:
         return ""
+    if dropped := _dropped.get():
+        return dropped
     carrier: dict[str, str] = {}
     _propagator.inject(carrier)
     return carrier.get("traceparent", "")
@@ -129,7 +157,7 @@ def traceparent() -> str:
 
 def link_to(earlier: str) -> None:
     """Links the current span to a traceparent of another trace, whose work it takes up."""
-    if _tracer is None or not earlier:
+    if _tracer is None or not earlier or _dropped.get():
         return
     current = trace.get_current_span()
     linked = trace.get_current_span(_propagator.extract({"traceparent": earlier})).get_span_context()
