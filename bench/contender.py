@@ -52,6 +52,8 @@ class Contender:
     environment: str = ""
     # Its "run" is one authenticated tool call through a gateway.
     is_gateway: bool = False
+    # It must be seen to export spans.
+    traced: bool = False
 
     @property
     def is_peer(self) -> bool:

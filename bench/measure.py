@@ -78,6 +78,7 @@ async def running_rig(folder: Path) -> AsyncIterator[Rig]:
 async def measure(contender: Contender, rig: Rig, seconds: float, repeats: int) -> list[CellResult]:
     folder = rig.folder / contender.name
     folder.mkdir()
+    exports = await rig.stub.counts("exports")
     async with AsyncExitStack() as stack:
         # The broker runs only for a contender that uses it, so its background work costs the others nothing.
         broker = stack.enter_context(local_kafka(folder / "kafka")) if contender.needs_kafka else None
@@ -106,7 +107,9 @@ async def measure(contender: Contender, rig: Rig, seconds: float, repeats: int) 
                 await _repeat(workers, cell, seconds, groups, rig.stub, each_run) for _ in range(repeats)
             ]
             results.append(CellResult(cell, figures))
-        return results
+    if contender.traced and await rig.stub.counts("exports") == exports:
+        raise BenchError(f"{contender.name} exported no spans, so it was not measured with tracing on")
+    return results
 
 
 async def _empty_database(postgres_url: str) -> str:
@@ -133,13 +136,13 @@ async def _repeat(
     stub: StubProcess,
     each_run: Mapping[str, int],
 ) -> Figures:
-    calls_before = await stub.calls()
+    calls_before = await stub.counts("calls")
     cpu_before = _cpu_by_group(groups)
     machine_before, began = _machine_cpu_seconds(), time.perf_counter()
     durations = await _burst(workers, cell.in_flight, seconds)
     machine, elapsed = _machine_cpu_seconds() - machine_before, time.perf_counter() - began
     cpu = {group: used - cpu_before[group] for group, used in _cpu_by_group(groups).items()}
-    calls = {kind: count - calls_before[kind] for kind, count in (await stub.calls()).items()}
+    calls = {kind: count - calls_before[kind] for kind, count in (await stub.counts("calls")).items()}
 
     runs = len(durations)
     expected = {kind: runs * count for kind, count in each_run.items()}

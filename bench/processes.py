@@ -48,8 +48,8 @@ class StubProcess:
     url: str
     pid: int
 
-    async def calls(self) -> dict[str, int]:
-        async with aiohttp.request("GET", f"{self.url}/calls") as response:
+    async def counts(self, of: str) -> dict[str, int]:
+        async with aiohttp.request("GET", f"{self.url}/{of}") as response:
             return dict(await response.json())
 
 

@@ -1,8 +1,10 @@
-"""The model and the tools, with no delay: `python -m bench.stub PORT`.
+"""The model, the tools and the collector: `python -m bench.stub PORT`.
 
 POST /v1/chat/completions   calls the tool whose name ends in "search", then "reply", then answers
 POST /tools/NAME            a tool
-GET /calls                  how many model and tool calls were answered
+POST /slow/v1/chat/...      the same model, taking 2 s
+POST /v1/traces, metrics    an OTLP receiver that keeps nothing
+GET /calls, /exports        how many model and tool calls were answered, and how many batches of spans taken
 
 It is a bare protocol, because whatever CPU it takes is taken from the contender.
 """
@@ -29,6 +31,7 @@ _MAIL = workload.MAIL.encode()
 class Stub:
     def __init__(self) -> None:
         self.calls = {"model": 0, "tool": 0}
+        self.exports = {"traces": 0}
 
     def answer(self, path: bytes, body: bytes) -> tuple[HTTPStatus, object]:
         if path == b"/v1/chat/completions":
@@ -41,8 +44,11 @@ class Stub:
         if path in _TOOL_RESULTS:
             self.calls["tool"] += 1
             return HTTPStatus.OK, _TOOL_RESULTS[path]
-        if path == b"/calls":
-            return HTTPStatus.OK, self.calls
+        if path in (b"/v1/traces", b"/v1/metrics"):
+            self.exports["traces"] += path == b"/v1/traces"
+            return HTTPStatus.OK, None
+        if path in (b"/calls", b"/exports"):
+            return HTTPStatus.OK, self.calls if path == b"/calls" else self.exports
         return HTTPStatus.NOT_FOUND, {"error": {"message": f"The workload never calls {path.decode()}"}}
 
     def _complete(self, body: bytes) -> dict[str, Any]:
@@ -92,11 +98,16 @@ class _Connection(asyncio.Protocol):
         self._body += part
 
     def on_message_complete(self) -> None:
-        status, answer = self._stub.answer(self._path.partition(b"?")[0], self._body)
+        path = self._path.partition(b"?")[0]
+        status, answer = self._stub.answer(path.removeprefix(b"/slow"), self._body)
         self._path = self._body = b""
-        body = orjson.dumps(answer)
+        body = b"" if answer is None else orjson.dumps(answer)
         head = b"HTTP/1.1 %d %b\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
-        self._transport.write(head % (status, status.phrase.encode(), len(body)) + body)
+        response = head % (status, status.phrase.encode(), len(body)) + body
+        if path.startswith(b"/slow"):
+            asyncio.get_running_loop().call_later(workload.SLOW_TURN_SECONDS, self._transport.write, response)
+        else:
+            self._transport.write(response)
 
 
 async def _serve(port: int) -> None:

@@ -11,6 +11,7 @@ RUN_CALLS = {"model": 3, "tool": 2}
 GATEWAY_CALLS = {"model": 0, "tool": 1}
 SEARCH = {"text": "returns policy"}
 MODEL = "stub"
+SLOW_TURN_SECONDS = 2
 FINAL_ANSWER = "done"
 INSTRUCTIONS = "You answer a support mailbox. Look up the facts, reply to the sender, and then say done."
 

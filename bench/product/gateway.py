@@ -37,7 +37,7 @@ async def over_grpc(servers: Servers) -> AsyncIterator[Run]:
     request = pb.InvokeRequest(tool="search", arguments_json=orjson.dumps(workload.SEARCH).decode())
     async with (
         _gateways(servers) as (replicas, bearer),
-        open_channel(Settings(), "ipv4:" + ",".join(it["grpc"] for it in replicas)) as channel,
+        open_channel(Settings(), _target(replicas)) as channel,
     ):
         gateway = GatewayStub(channel)
 
@@ -46,6 +46,36 @@ async def over_grpc(servers: Servers) -> AsyncIterator[Run]:
             return workload.FINAL_ANSWER if "results" in orjson.loads(call.result_json) else str(call.error)
 
         yield run
+
+
+@asynccontextmanager
+async def over_rest(servers: Servers) -> AsyncIterator[Run]:
+    body = orjson.dumps({"tool": "search", "arguments": workload.SEARCH})
+    async with _gateways(servers) as (replicas, bearer):
+        os.environ["DESKHAND_GATEWAY_ADDRESS"] = _target(replicas)
+        # These calls reach neither.
+        os.environ |= dict.fromkeys(
+            ("DESKHAND_ORCHESTRATOR_ADDRESS", "DESKHAND_KNOWLEDGE_ADDRESS"), "127.0.0.1:1"
+        )
+        async with (
+            serving("console", Path(servers.folder, "console.log")) as console,
+            _client({"Authorization": bearer}) as http,
+        ):
+
+            async def run() -> str:
+                async with http.post(f"{console['url']}/api/v1/tool-calls", data=body) as response:
+                    call = orjson.loads(await response.read())
+                return workload.FINAL_ANSWER if "results" in call.get("result", ()) else str(call)
+
+            yield run
+
+
+def _target(replicas: list[dict[str, str]]) -> str:
+    return "ipv4:" + ",".join(it["grpc"] for it in replicas)
+
+
+def _client(headers: dict[str, str]) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(headers=headers, connector=aiohttp.TCPConnector(limit=0))
 
 
 @asynccontextmanager
@@ -66,7 +96,7 @@ async def over_mcp(servers: Servers) -> AsyncIterator[Run]:
             "Mcp-Method": "tools/call",
             "Mcp-Name": "search",
         }
-        async with aiohttp.ClientSession(headers=headers, connector=aiohttp.TCPConnector(limit=0)) as http:
+        async with _client(headers) as http:
 
             async def run() -> str:
                 async with http.post(next(urls), data=body) as response:

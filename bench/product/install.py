@@ -53,6 +53,7 @@ async def installed(servers: Servers) -> AsyncIterator[Runtime]:
         "DESKHAND_MODEL_URL": f"{servers.stub_url}/v1",
         "DESKHAND_HTTP_PORT": "0",
         "DESKHAND_GRPC_PORT": "0",
+        "OTEL_EXPORTER_OTLP_ENDPOINT": servers.stub_url,
     }
     settings = Settings()
     async with open_database(servers.database_url) as database:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from deskhand.ids import new_id
 from deskhand.mail.message import Mail
 from deskhand.runtime import Runtime
 from deskhand.tasks import background
-from deskhand.telemetry import log_to
+from deskhand.telemetry import exporting, log_to, span
 from deskhand.v1.events_pb2 import MailReceived, RunFinished
 from deskhand_cli.host import host
 from deskhand_cli.process import tune_collector
@@ -34,12 +34,22 @@ _NOTE = "SELECT (SELECT note FROM orchestrator.runs WHERE id = $1)"
 
 
 @asynccontextmanager
-async def on_kafka(servers: Servers) -> AsyncIterator[Run]:
+async def on_kafka(servers: Servers, model_path: str = "/v1") -> AsyncIterator[Run]:
     folder = Path(servers.folder)
     async with installed(servers) as runtime, serving("tool-gateway", folder / "gateway.log") as gateway:
         os.environ["DESKHAND_GATEWAY_ADDRESS"] = gateway["grpc"]
+        os.environ["DESKHAND_MODEL_URL"] = servers.stub_url + model_path
         async with serving("orchestrator", folder / "orchestrator.log"), _posting(runtime) as run:
             yield run
+
+
+def tracing_all(servers: Servers) -> AbstractAsyncContextManager[Run]:
+    os.environ["OTEL_TRACES_SAMPLER"] = "parentbased_always_on"
+    return on_kafka(servers)
+
+
+def with_slow_model(servers: Servers) -> AbstractAsyncContextManager[Run]:
+    return on_kafka(servers, "/slow/v1")
 
 
 @asynccontextmanager
@@ -61,7 +71,8 @@ async def _posting(runtime: Runtime) -> AsyncIterator[Run]:
         runtime.bus.subscribe("bench", [RUN_FINISHED.name]) as finished,
         background(postman.listen(finished)),
     ):
-        yield postman.run
+        with exporting("bench"):
+            yield postman.run
 
 
 class _Postman:
@@ -89,7 +100,8 @@ class _Postman:
         )
         await runtime.database.grouped(_ACCEPT, mail_id, TENANT, mail_id, AGENT, mail, context, runtime.lease)
         finished = self._waiting[mail_id] = asyncio.get_running_loop().create_future()
-        runtime.bus.publish(MAIL_RECEIVED, MailReceived(tenant=TENANT, mail_id=mail_id))
+        with span("notice mail"):
+            runtime.bus.publish(MAIL_RECEIVED, MailReceived(tenant=TENANT, mail_id=mail_id))
         await finished
         return str((await runtime.database.grouped(_NOTE, mail_id))[0])
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from http import HTTPStatus
 
 import orjson
@@ -16,8 +17,8 @@ async def rig(tmp_path_factory):
         yield rig
 
 
-def entrant(name, *cells):
-    return Contender(name, f"tests.local.bench_entrants:{name}", cells, warm_up_seconds=0)
+def entrant(name, *cells, traced=False):
+    return Contender(name, f"tests.local.bench_entrants:{name}", cells, warm_up_seconds=0, traced=traced)
 
 
 async def test_measures_every_cell_fewest_processes_first(rig):
@@ -36,6 +37,12 @@ async def test_counts_the_cpu_of_a_contenders_services(rig):
 async def test_refuses_runs_that_skip_the_work(rig):
     with pytest.raises(BenchError, match="idle 1x1: 1 runs should make"):
         await measure(entrant("idle", Cell(1, 1)), rig, seconds=0, repeats=1)
+
+
+async def test_refuses_a_figure_that_was_taken_with_tracing_off(rig):
+    untraced = replace(entrant("honest", Cell(1, 1), traced=True), name="untraced")
+    with pytest.raises(BenchError, match="exported no spans"):
+        await measure(untraced, rig, seconds=0, repeats=1)
 
 
 async def test_refuses_a_wrong_answer(rig, capfd):
