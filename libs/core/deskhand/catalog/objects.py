@@ -1,7 +1,7 @@
 """The named things in a configuration, such as one agent or one connection, and how two versions differ."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, NamedTuple, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 import orjson
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -15,11 +15,17 @@ from deskhand.values import describe_errors, digest, to_json
 Owner = Literal["file", "console"]
 Action = Literal["created", "changed", "deleted", "took over", "gave back"]
 
+
+def _is_object(annotation: Any) -> bool:
+    bare = get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+    return isinstance(bare, type) and issubclass(bare, BaseModel)
+
+
 # Each section that maps names to objects, with the type of its names and of its objects.
 _NAMED: dict[str, tuple[Any, ...]] = {
     section: get_args(field.annotation)
     for section, field in Config.model_fields.items()
-    if get_origin(field.annotation) is dict and section != "features"
+    if get_origin(field.annotation) is dict and _is_object(get_args(field.annotation)[1])
 }
 # Imports have operations of their own. A type decides where the secrets of a file's tools are sent.
 KINDS = tuple(section for section in _NAMED if section not in ("imports", "tool_types"))
