@@ -40,6 +40,7 @@ class Hosted:
     runtime: Runtime
     url: str
     grpc_address: str
+    http: FastAPI
 
 
 @asynccontextmanager
@@ -75,7 +76,7 @@ async def host(
         grace = settings.drain_seconds if alone else _GRACE_SECONDS
         await stack.enter_async_context(_serving(edge.http, listener, grace, server if alone else None))
         stack.push_async_callback(probes.withdraw)
-        yield Hosted(runtime, str(url), grpc_address)
+        yield Hosted(runtime, str(url), grpc_address, edge.http)
 
 
 def _listen(settings: Settings) -> socket.socket:

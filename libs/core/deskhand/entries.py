@@ -1,8 +1,12 @@
 """An entry is a document that a run wrote. It keeps that run's label, and facts to filter by."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Literal
 
+from pydantic import TypeAdapter, ValidationError
+
+from deskhand.catalog.config.fields import Name
+from deskhand.errors import Invalid
 from deskhand.flow.audience import ORGANIZATION
 from deskhand.flow.labels import Label, Source
 from deskhand.flow.links import links_in
@@ -19,6 +23,7 @@ NoteCategory = Literal["preference", "project", "personal", "history", "other"]
 IMPORTANCE = {"low": 25, "normal": 50, "high": 75, "critical": 100}
 RECEIPT = "SELECT outcome, subject AS id, detail, label_json FROM knowledge.receipts WHERE id = $1"
 UNEXPIRED = "(expires_at IS NULL OR expires_at > now())"
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
 
 
 def folded(text: str) -> str:
@@ -26,6 +31,16 @@ def folded(text: str) -> str:
     if not (word := " ".join(text.split()).casefold()):
         raise ValueError("it is blank")
     return word
+
+
+def source_name(typed: str, known: Set[str]) -> str:
+    """`HR` means `hr`, if that exists. As a new source it would have the default audience instead."""
+    try:
+        name = _NAME.validate_python(typed.strip())
+    except ValidationError:
+        rule = "up to 63 letters, digits, dots, dashes and underscores, beginning with a letter or digit"
+        raise Invalid(f"{typed[:80]!r} cannot name a source. Use {rule}.") from None
+    return name if name in known else min((it for it in known if it.lower() == name.lower()), default=name)
 
 
 def memory_limit(contact: str | None) -> Source:

@@ -6,8 +6,10 @@ from deskhand.graph.consent import CALLBACK_PATH
 from deskhand.runtime import Edge, Runtime
 from deskhand_console.api.app import build_api
 from deskhand_console.api.gate import PREFIX
+from deskhand_console.audit import pages as audit_pages
 from deskhand_console.audit import routes as audit
 from deskhand_console.audit.log import AuditLog
+from deskhand_console.authorizations import pages as authorization_pages
 from deskhand_console.authorizations import routes as authorizations
 from deskhand_console.authorizations.callback import Callback
 from deskhand_console.connections import pages as connection_pages
@@ -17,10 +19,17 @@ from deskhand_console.inbox import pages as inbox_pages
 from deskhand_console.inbox import routes as inbox
 from deskhand_console.inbox.people import People
 from deskhand_console.invocations import routes as invocations
+from deskhand_console.knowledge import entry_pages, mining_pages
+from deskhand_console.knowledge import pages as knowledge_pages
 from deskhand_console.knowledge import routes as knowledge
+from deskhand_console.knowledge.entries import Entries
+from deskhand_console.knowledge.library import Library
+from deskhand_console.knowledge.mining import Mining
 from deskhand_console.mail import routes as mail
+from deskhand_console.mailboxes import pages as mailbox_pages
 from deskhand_console.mailboxes import routes as mailboxes
 from deskhand_console.privacy import routes as privacy
+from deskhand_console.reminders import pages as reminder_pages
 from deskhand_console.reminders import routes as reminders
 from deskhand_console.runs import control, halts
 from deskhand_console.runs import routes as runs
@@ -28,6 +37,7 @@ from deskhand_console.runs.history import History
 from deskhand_console.sign_in import pages as sign_in_pages
 from deskhand_console.sign_in import routes as sign_in
 from deskhand_console.sign_in.sessions import Sessions
+from deskhand_console.tickets import pages as ticket_pages
 from deskhand_console.tickets import routes as tickets
 from deskhand_console.tickets.queue import Queue
 from deskhand_console.tools import routes as tools
@@ -71,6 +81,14 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
             sign_in_pages.router(runtime, sessions),
             inbox_pages.router(people, gateway),
             connection_pages.router(connections, sessions),
+            authorization_pages.router(runtime),
+            mailbox_pages.router(runtime),
+            knowledge_pages.router(Library(runtime, to_knowledge)),
+            entry_pages.router(Entries(runtime, to_knowledge)),
+            mining_pages.router(Mining(runtime, to_knowledge)),
+            reminder_pages.router(runtime),
+            ticket_pages.router(Queue(runtime)),
+            audit_pages.router(AuditLog(to_gateway)),
         )
         edge.http.mount(PREFIX, api)
         edge.http.mount(ROOT, pages)

@@ -1,5 +1,6 @@
 """Memory, artifacts and gaps, for operators."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import grpc
@@ -31,8 +32,8 @@ class Entry(BaseModel):
     facts: dict[str, Any]
     audiences: list[list[str]] = Field(description="A reader must be in each")
     outside: bool = Field(description="Its run had read text from outside the organization")
-    added_at: str
-    expires_at: str
+    added_at: datetime
+    expires_at: datetime | None
 
 
 class Memory(Value):
@@ -126,6 +127,6 @@ def _view(entry: pb.Entry) -> Entry:
         facts=orjson.loads(entry.facts_json),
         audiences=list(entries.audiences_of(label)),
         outside=label.outside,
-        added_at=entry.added_at,
-        expires_at=entry.expires_at,
+        added_at=datetime.fromisoformat(entry.added_at),
+        expires_at=datetime.fromisoformat(entry.expires_at) if entry.expires_at else None,
     )

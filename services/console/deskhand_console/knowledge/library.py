@@ -6,7 +6,7 @@ import grpc
 import orjson
 
 from deskhand.apart import apart
-from deskhand.entries import NOT_FOUND, RESERVED, UNEXPIRED, readable_with
+from deskhand.entries import NOT_FOUND, UNEXPIRED, readable_with, source_name
 from deskhand.errors import NotFound
 from deskhand.flow.audience import admits
 from deskhand.runtime import Runtime
@@ -34,7 +34,7 @@ _COLUMNS = "id, title, audience, passages, due_at IS NULL AS indexed, added_at"
 _READABLE = f"tenant = $1 AND source = $2 AND {UNEXPIRED} AND ($3::text[] IS NULL OR {readable_with('$3')})"
 _PAGE = f"SELECT {_COLUMNS} FROM knowledge.documents WHERE {_READABLE} ORDER BY id LIMIT $4 OFFSET $5"
 _ONE = f"SELECT {_COLUMNS}, text FROM knowledge.documents WHERE {_READABLE} AND id = $4"
-_EXISTS = "SELECT true FROM knowledge.sources WHERE tenant = $1 AND name = $2"
+_SOURCES = "SELECT ARRAY(SELECT name FROM knowledge.sources WHERE tenant = $1)"
 _ask = Remote("knowledge")
 
 
@@ -103,13 +103,11 @@ class Library:
 
     async def _opened(self, caller: Caller, source: str) -> tuple[str, str, list[str] | None]:
         keys, tenant = await self._keys(caller), caller.tenant
-        closed = keys is not None and not admits(tenant.source_audience(source), set(keys))
-        known = source in tenant.config.knowledge_sources or await self._pool.fetchval(
-            _EXISTS, tenant.name, source
-        )
-        if closed or not known or source.startswith(RESERVED):
+        known = {*tenant.config.knowledge_sources, *await self._pool.fetchval(_SOURCES, tenant.name)}
+        name = source_name(source, known)
+        if name not in known or (keys is not None and not admits(tenant.source_audience(name), set(keys))):
             raise NotFound(f"There is no knowledge source {source[:100]!r} that you may read.")
-        return tenant.name, source, keys
+        return tenant.name, name, keys
 
     async def _find(self, caller: Caller, asked: Search, answer: bool) -> pb.SearchResponse:
         keys = await self._keys(caller)

@@ -5,6 +5,7 @@ from datetime import datetime
 import grpc
 from pydantic import BaseModel
 
+from deskhand.errors import NotFound
 from deskhand.flow.audience import ORGANIZATION, Address
 from deskhand.flow.labels import Label, Source
 from deskhand.ids import new_id
@@ -54,6 +55,12 @@ class Mining:
         caller.token.require("admin")
         return [Mine(**row) for row in await self._pool.fetch(MINES, caller.tenant.name, None)]
 
+    async def mine(self, caller: Caller, source: str) -> Mine:
+        caller.token.require("admin")
+        if not (row := await self._pool.fetchrow(MINES, caller.tenant.name, source)):
+            raise NotFound(f"There is no mined source {source}.")
+        return Mine(**row)
+
     async def save(self, caller: Caller, settings: MineSettings, source: str = "", mailbox: str = "") -> Mine:
         """With a source it changes that mine, and with a mailbox it adds one."""
         caller.token.require("admin")
@@ -66,8 +73,7 @@ class Mining:
             label_json=_LABEL,
         )
         saved = await _ask(self._rpcs.SaveMine, request, self._credential())
-        [row] = await self._pool.fetch(MINES, caller.tenant.name, saved.source)
-        return Mine(**row)
+        return await self.mine(caller, saved.source)
 
     async def scan(self, caller: Caller, source: str) -> Scan:
         caller.token.require("admin")

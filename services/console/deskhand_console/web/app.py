@@ -1,15 +1,18 @@
 """The application under /console. A feature adds a router, and keeps its templates in its own folder."""
 
 from pathlib import Path
+from typing import cast
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.routing import Mount
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from yarl import URL
 
+from deskhand.console import ROOT
 from deskhand.errors import Forbidden
 from deskhand_console.api.problems import explain
 from deskhand_console.sign_in.sessions import Sessions
@@ -34,12 +37,22 @@ def build_pages(sessions: Sessions, *routers: APIRouter) -> FastAPI:
         openapi_url=None, exception_handlers={HTTPException: _sorry, RequestValidationError: _sorry}
     )
     pages.state.sessions = sessions
-    pages.state.served = {getattr(route, "path", "") for router in routers for route in router.routes}
+    pages.state.served = set()
     pages.add_middleware(_Guard)
     pages.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for router in routers:
-        pages.include_router(router)
+        add_pages(pages, router)
     return pages
+
+
+def add_pages(pages: FastAPI, router: APIRouter) -> None:
+    pages.include_router(router)
+    pages.state.served |= {getattr(route, "path", "") for route in router.routes}
+
+
+def mounted_pages(http: FastAPI) -> FastAPI:
+    """For whoever hosts the console, and has a page to add."""
+    return next(cast(FastAPI, it.app) for it in http.routes if isinstance(it, Mount) and it.path == ROOT)
 
 
 class _Guard:
@@ -62,6 +75,8 @@ class _Guard:
                 "none",
             ):
                 raise Forbidden("This form was sent from another site, so nothing was done.")
+            if "\0" in scope["path"] or b"%00" in scope["query_string"]:
+                raise HTTPException(400, "The address holds a NUL character.")
             await self._app(scope, receive, send_guarded)
         except Exception as error:
             await (await _sorry(request, error))(scope, receive, send_guarded)

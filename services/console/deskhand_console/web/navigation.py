@@ -23,7 +23,7 @@ _GROUPS = {
     ),
     "Activity": (
         Entry("Runs", "/runs", "runs", (*_READERS, "approve")),
-        Entry("Tickets", "/tickets", "tickets"),
+        Entry("Tickets", "/tickets", "tickets", (*_READERS, "approve")),
         Entry("Reminders", "/reminders", "clock"),
         Entry("Skipped mail", "/skipped-mail", "skipped"),
         Entry("Dead letters", "/dead-letters", "warning", ("admin",)),
@@ -38,7 +38,7 @@ _GROUPS = {
     "Manage": (
         Entry("Microsoft 365", "/microsoft", "microsoft"),
         Entry("Mailboxes", "/mailboxes", "mail"),
-        Entry("Connections", "/connections", "connections", ("answer", "approve", "admin")),
+        Entry("Connections", "/connections", "connections", (*_READERS, "answer", "approve")),
         Entry("Audit", "/audit", "audit", ("admin",)),
     ),
     "Demo": (Entry("Sandbox mailbox", "/sandbox", "send", ("admin",)),),

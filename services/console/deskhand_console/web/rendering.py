@@ -3,6 +3,7 @@
 import hmac
 from datetime import timedelta
 from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote, urlencode
 
@@ -14,12 +15,12 @@ from deskhand_console.web.filters import FILTERS
 from deskhand_console.web.navigation import navigation
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
+    from jinja2 import Environment, Template
 
 _LONGEST_NOTICE = 300
 
 
-def page(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
+def page(request: Request, template: "str | Template", status: int = 200, **values: object) -> HTMLResponse:
     visitor = getattr(request.state, "visitor", None)
     notice = _notice(request) if visitor else ""
     shell = {
@@ -35,6 +36,12 @@ def page(request: Request, template: str, status: int = 200, **values: object) -
     if notice:
         request.app.state.sessions.set_cookie(response, _notice_cookie(request), "", timedelta())
     return response
+
+
+@cache
+def template_at(path: Path) -> "Template":
+    """One that lives outside this package."""
+    return _templates().from_string(path.read_text("utf-8"))
 
 
 def go_to(path: str) -> RedirectResponse:

@@ -3,16 +3,13 @@
 import hmac
 from dataclasses import dataclass, field
 from typing import Annotated
-from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request
-from starlette.exceptions import HTTPException
 
 from deskhand.errors import Forbidden
 from deskhand_console.api.callers import Caller
 from deskhand_console.sign_in.sessions import Sessions
-
-_LARGEST_FORM = 2**20
+from deskhand_console.web.bodies import Upload, read_form
 
 
 class SignedOut(Exception):
@@ -42,16 +39,18 @@ async def _visitor(request: Request) -> SignedIn:
 
 async def _form(request: Request) -> dict[str, str]:
     if not hasattr(request.state, "form"):
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > _LARGEST_FORM:
-                raise HTTPException(413, "The form is larger than 1 MiB.")
-        fields = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
-        request.state.form = {name: value.replace("\r\n", "\n") for name, value in fields}
+        fields, request.state.uploads = await read_form(request)
+        request.state.form = {name: value.replace("\r\n", "\n").replace("\0", "") for name, value in fields}
     form: dict[str, str] = request.state.form
     return form
 
 
+async def _uploads(request: Request) -> list[Upload]:
+    await _form(request)
+    uploads: list[Upload] = request.state.uploads
+    return uploads
+
+
 Visitor = Annotated[SignedIn, Depends(_visitor)]
 Form = Annotated[dict[str, str], Depends(_form)]
+Uploads = Annotated[list[Upload], Depends(_uploads)]

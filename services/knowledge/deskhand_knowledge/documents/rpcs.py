@@ -5,6 +5,7 @@ import logging
 from contextlib import suppress
 
 from deskhand.catalog.tenant import Tenant
+from deskhand.entries import source_name
 from deskhand.errors import NotFound, Unavailable
 from deskhand.models import Model, open_model
 from deskhand.rpc import Rpc, unary
@@ -17,7 +18,7 @@ from deskhand_knowledge.documents.indexer import Indexer
 from deskhand_knowledge.documents.repair import Repair
 from deskhand_knowledge.documents.search import Search
 from deskhand_knowledge.documents.selection import selection_of
-from deskhand_knowledge.documents.sources import scope_of, source_name
+from deskhand_knowledge.documents.sources import scope_of
 from deskhand_knowledge.documents.store import DocumentStore
 from deskhand_knowledge.embedding.base import Embedder
 from deskhand_knowledge.index.base import Index

@@ -2,25 +2,11 @@
 
 from collections.abc import Sequence, Set
 
-from pydantic import TypeAdapter, ValidationError
-
-from deskhand.catalog.config.fields import Name
 from deskhand.catalog.tenant import Tenant
-from deskhand.errors import Invalid, NotFound
+from deskhand.entries import source_name
+from deskhand.errors import NotFound
 from deskhand.flow.audience import admits
 from deskhand_knowledge.index.base import Scope
-
-_NAME: TypeAdapter[str] = TypeAdapter(Name)
-
-
-def source_name(typed: str, known: Set[str]) -> str:
-    """`HR` means `hr`, if that exists. As a new source it would have the default audience instead."""
-    try:
-        name = _NAME.validate_python(typed.strip())
-    except ValidationError:
-        rule = "up to 63 letters, digits, dots, dashes and underscores, beginning with a letter or digit"
-        raise Invalid(f"{typed[:80]!r} cannot name a source. Use {rule}.") from None
-    return name if name in known else min((it for it in known if it.lower() == name.lower()), default=name)
 
 
 def scope_of(tenant: Tenant, known: Set[str], asked: Sequence[str], keys: frozenset[str] | None) -> Scope:

@@ -20,6 +20,7 @@ from deskhand_gateway.calls.states import State
 _PAGE, _LARGEST_PAGE = 50, 200
 _CALLS_AT_ONCE, _MOST_CALLS = 100, 2000
 _NO_ID = "00000000-0000-0000-0000-000000000000"
+_EARLIEST, _LATEST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 _CALLS = "SELECT id, run_id, version, request, created_at FROM gateway.calls"
 _CALL = f"{_CALLS} WHERE id = $1 AND tenant IS NOT DISTINCT FROM $2"
 _OLDER = f"""
@@ -92,8 +93,8 @@ async def _position(database: Database, tenant: Tenant, cursor: str) -> tuple[Ro
 async def _batches(
     database: Database, tenant: Tenant, asked: pb.ListAuditEntriesRequest, start: Row | None
 ) -> AsyncGenerator[list[Row], None]:
-    since = _moment(asked.since, datetime.min)
-    before = (start["created_at"], start["id"]) if start else (_moment(asked.until, datetime.max), _NO_ID)
+    since = _moment(asked.since, _EARLIEST)
+    before = (start["created_at"], start["id"]) if start else (_moment(asked.until, _LATEST), _NO_ID)
     sql, run = (_OF_RUN, [parse_id(asked.run_id, "run")]) if asked.run_id else (_OF_TENANT, [])
     if start:
         yield [start]
