@@ -66,6 +66,7 @@ ROUTES = {
     "POST /runs/{id}/client-calls/{call_id}": Route(
         set(), NOT_FOUND, "run call", {"result": {}}, hidden_from=ADMIN | SERVICE
     ),
+    "GET /overview": Route(READERS, ITS_OWN, telltales=r'"alone": [1-9]'),
     "GET /reminders": Route(READERS, NOTHING),
     "DELETE /reminders/{id}": Route(ADMIN, NOT_FOUND, "reminder"),
     "GET /agents": Route(READERS, NOTHING),
@@ -76,6 +77,8 @@ ROUTES = {
     "POST /sending/resume": Route(ADMIN, ITS_OWN),
     "GET /mailboxes": Route(READERS, NOTHING),
     "GET /skipped-mail": Route(READERS, NOTHING),
+    "GET /dead-letters": Route(ADMIN, NOTHING),
+    "POST /dead-letters/{id}/replay": Route(ADMIN, NOT_FOUND, "letter"),
     "GET /tickets": Route(READERS | DECIDERS, NOTHING),
     "GET /tickets/{number}": Route(READERS | DECIDERS, NOT_FOUND, "ticket"),
     "POST /tickets/{number}/close": Route(ADMIN | DECIDERS, NOT_FOUND, "ticket"),

@@ -6,6 +6,8 @@ from urllib.parse import quote
 
 import pytest
 
+from deskhand.bus.base import Delivery
+from deskhand.bus.dead_letters import bury
 from deskhand.catalog.tokens import Token
 from tests.console.desk import NO_ID, assert_problem
 from tests.console.routes import DOCUMENTS, MEMORY, NOT_FOUND, NOTHING, OPENAPI, REFUSED, ROUTES
@@ -28,6 +30,7 @@ WATCHED = {
     "catalog.sign_ins": "*",
     "console.sessions": "*",
     "console.closed_tickets": "*",
+    "bus.dead_letters": "*",
     "agenda.starts": "*",
     "orchestrator.runs": "id, state, erased",
     "gateway.calls": "id, state, version",
@@ -66,6 +69,7 @@ async def things(desk):
         ("conv_tagger", {"tags": ["billing"]}),
         ("scheduled_actions_create", REMINDER | {"action_details": {"agent_id": "support"}}),
     )
+    await bury(world.runtime.database, "gone", TENANT, Delivery("mail", b"", "", None), "It broke.")
     call = await desk.waiting_call()
     [reminder] = (await admin.json("GET", "reminders"))["items"]
     await until(
@@ -77,6 +81,7 @@ async def things(desk):
         "call": call["id"],
         "run": call["run_id"],
         "reminder": reminder["id"],
+        "letter": (await admin.json("GET", "dead-letters"))["items"][0]["id"],
         "memory": memory["id"],
         "mine": mine["source"],
         "url": url,

@@ -58,6 +58,12 @@ class Settings(ModelSettings):
     # The one tenant that may sign in with that token.
     workload_identity_tenant: str | None = None
 
+    # Of a million tokens. The console shows no cost unless both are set.
+    input_price: float | None = Field(None, ge=0, allow_inf_nan=False)
+    output_price: float | None = Field(None, ge=0, allow_inf_nan=False)
+    currency: str = Field("USD", min_length=1, max_length=8)
+    trace_url: str | None = Field(None, pattern=r"^https?://\S*\{trace_id\}\S*$")
+
     events_in_flight: PositiveInt = 2048
     lease_seconds: PositiveFloat = 10
     linger_seconds: NonNegativeFloat = 0

@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 from deskhand.console import ROOT
 from deskhand.graph.consent import CALLBACK_PATH
 from deskhand.runtime import Edge, Runtime
+from deskhand.tasks import background
 from deskhand_console.api.app import build_api
 from deskhand_console.api.gate import PREFIX
 from deskhand_console.audit import pages as audit_pages
@@ -28,12 +29,15 @@ from deskhand_console.knowledge.mining import Mining
 from deskhand_console.mail import routes as mail
 from deskhand_console.mailboxes import pages as mailbox_pages
 from deskhand_console.mailboxes import routes as mailboxes
+from deskhand_console.overview import routes as overview
+from deskhand_console.overview.totals import Totals
 from deskhand_console.privacy import routes as privacy
 from deskhand_console.reminders import pages as reminder_pages
 from deskhand_console.reminders import routes as reminders
 from deskhand_console.runs import control, halts
 from deskhand_console.runs import routes as runs
 from deskhand_console.runs.history import History
+from deskhand_console.runs.ledger import keep_ledger
 from deskhand_console.sign_in import pages as sign_in_pages
 from deskhand_console.sign_in import routes as sign_in
 from deskhand_console.sign_in.sessions import Sessions
@@ -51,19 +55,22 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
     async with (
         runtime.gateway_channel() as to_gateway,
         runtime.knowledge_channel() as to_knowledge,
-        control.open_router(runtime.settings) as run_control,
+        control.open_control(runtime.settings) as run_control,
+        background(keep_ledger(runtime.database)),
     ):
         gateway = Gateway(to_gateway)
         people, sessions = People(to_gateway), Sessions(runtime)
         connections = Connections(runtime, to_gateway)
+        history, totals = History(runtime, gateway), Totals(runtime)
         api = build_api(
             runtime.catalog,
             tools.router(gateway),
             invocations.router(gateway),
             workshop.router(to_gateway),
             connection_routes.router(connections),
-            runs.router(History(runtime, gateway)),
-            run_control,
+            runs.router(history),
+            overview.router(totals),
+            control.router(run_control),
             halts.router(runtime),
             reminders.router(runtime),
             mail.router(runtime.database),

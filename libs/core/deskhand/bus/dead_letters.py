@@ -18,6 +18,9 @@ UPDATE bus.dead_letters SET replay_at = now() + interval '10 minutes'
 WHERE consumer = $1 AND topic = ANY ($2) AND replay_at <= now()
 RETURNING id, topic, value, trace
 """
+_ASK_REPLAY = """
+UPDATE bus.dead_letters SET replay_at = now() WHERE id = $1 AND tenant = coalesce($2, tenant) RETURNING true
+"""
 _LIST = """
 SELECT id, tenant, consumer, topic, error, failures, failed_at
 FROM bus.dead_letters ORDER BY failed_at DESC LIMIT 1000
@@ -46,7 +49,6 @@ async def list_dead_letters(database: Database) -> list[dict[str, Any]]:
     return [dict(row) for row in await database.pool.fetch(_LIST)]
 
 
-async def request_replay(database: Database, letter: str) -> None:
-    asked = "UPDATE bus.dead_letters SET replay_at = now() WHERE id = $1 RETURNING true"
-    if not await database.pool.fetchval(asked, parse_id(letter, "dead letter")):
+async def request_replay(database: Database, letter: str, tenant: str | None = None) -> None:
+    if not await database.pool.fetchval(_ASK_REPLAY, parse_id(letter, "dead letter"), tenant):
         raise NotFound(f"There is no dead letter {letter}.")

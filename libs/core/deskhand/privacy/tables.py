@@ -97,6 +97,14 @@ STATEMENTS = [
     # Tickets are numbered from the highest that there is.
     _change("gateway.tickets", EMPTY_TICKET),
     _change("console.closed_tickets", _unnamed("closed_by")),
+    # Counts no row. With its lock, the ledger cannot go on to enter words that it read before the erasure.
+    ("console.ledger", "SELECT FROM console.ledger OFFSET 1 FOR UPDATE"),
+    (
+        "console.run_terms",
+        """DELETE FROM console.run_terms WHERE (term, run_id) IN (
+            SELECT unnest(private_terms), id FROM console.ledger_entries WHERE id = ANY ($3))""",
+    ),
+    _change("console.ledger_entries", "private_terms = '{}'", "id = ANY ($3)"),
     _remove("console.sessions", "person ~* $2"),
     _remove("catalog.grants", "subject ~* $2"),
     _change("catalog.grants", _unnamed("connected_by"), "connected_by ~* $2"),
@@ -134,6 +142,7 @@ OTHERWISE_COVERED = {
 # Ids, hashes, counts and names from the configuration.
 FREE_OF_PERSONAL_DATA = {
     "catalog.past_stops",
+    "console.totals",
     "gateway.audit_blocks",
     "gateway.audit_unsealed",
     "gateway.conversation_tags",

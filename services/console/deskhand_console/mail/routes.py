@@ -1,22 +1,11 @@
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
 
+from deskhand.bus.dead_letters import request_replay
 from deskhand.db import Database
-from deskhand_console.api.callers import Reader
+from deskhand_console.api.callers import Admin, Reader
 from deskhand_console.api.pages import Page, Paging
-
-_SKIPPED = """
-SELECT id, mailbox, message_id, state, reason FROM ingest.mails
-WHERE tenant = $1 AND id < $2 AND state IN ('skipped', 'misplaced') ORDER BY id DESC LIMIT $3
-"""
-
-
-class SkippedMail(BaseModel):
-    id: str
-    mailbox: str
-    message_id: str = Field(description="Graph's immutable id")
-    state: str = Field(description="skipped, or misplaced if a move to a watched folder would bring it back")
-    reason: str
+from deskhand_console.mail.dead_letters import DeadLetter, dead_letters
+from deskhand_console.mail.skipped import SkippedMail, skipped_mail
 
 
 def router(database: Database) -> APIRouter:
@@ -25,9 +14,16 @@ def router(database: Database) -> APIRouter:
     @routes.get("/skipped-mail")
     async def list_skipped_mail(caller: Reader, window: Paging) -> Page[SkippedMail]:
         """Scope read. Newest first."""
-        rows, cursor = window.cut(
-            await database.pool.fetch(_SKIPPED, caller.tenant.name, window.before_id(), window.limit + 1)
-        )
-        return Page(items=[SkippedMail(**row) for row in rows], next=cursor)
+        return await skipped_mail(database, caller, window)
+
+    @routes.get("/dead-letters")
+    async def list_dead_letters(caller: Admin, window: Paging) -> Page[DeadLetter]:
+        """Scope admin. Events whose handler kept failing, newest first."""
+        return await dead_letters(database, caller, window)
+
+    @routes.post("/dead-letters/{id}/replay", status_code=204)
+    async def replay_dead_letter(caller: Admin, id: str) -> None:
+        """Scope admin. It leaves the list once its handler succeeds."""
+        await request_replay(database, id, caller.tenant.name)
 
     return routes

@@ -23,8 +23,22 @@ if TYPE_CHECKING:
 _remote = Remote("orchestrator")
 
 
+class Control:
+    def __init__(self, rpcs: Callable[[], "RunsAsyncStub"]) -> None:
+        self.rpcs = rpcs
+
+    async def start(self, caller: Caller, run: NewRun) -> RunStatus:
+        return await _ask(self.rpcs().StartRun, pb.StartRunRequest(**run.model_dump()), caller)
+
+    async def cancel(self, caller: Caller, run_id: str) -> RunStatus:
+        return await _ask(self.rpcs().CancelRun, pb.CancelRunRequest(id=run_id), caller)
+
+    async def retry(self, caller: Caller, run_id: str) -> RunStatus:
+        return await _ask(self.rpcs().RetryRun, pb.RetryRunRequest(id=run_id), caller)
+
+
 @asynccontextmanager
-async def open_router(settings: Settings) -> AsyncIterator[APIRouter]:
+async def open_control(settings: Settings) -> AsyncIterator[Control]:
     async with AsyncExitStack() as closing:
 
         @cache
@@ -34,16 +48,16 @@ async def open_router(settings: Settings) -> AsyncIterator[APIRouter]:
             closing.push_async_callback(channel.close, None)
             return RunsStub(channel)
 
-        yield _router(rpcs)
+        yield Control(rpcs)
 
 
-def _router(rpcs: Callable[[], "RunsAsyncStub"]) -> APIRouter:
-    routes = APIRouter(tags=["runs"])
+def router(control: Control) -> APIRouter:
+    routes, rpcs = APIRouter(tags=["runs"]), control.rpcs
 
     @routes.post("/runs")
     async def start_run(caller: Forwarded, body: NewRun) -> RunStatus:
         """Scope invoke or admin. A task, or with `conversation` a chat turn."""
-        return await _ask(rpcs().StartRun, pb.StartRunRequest(**body.model_dump()), caller)
+        return await control.start(caller, body)
 
     @routes.get("/runs/{id}/status")
     async def get_run_status(
@@ -55,12 +69,12 @@ def _router(rpcs: Callable[[], "RunsAsyncStub"]) -> APIRouter:
     @routes.post("/runs/{id}/cancel")
     async def cancel_run(caller: Forwarded, id: str) -> RunStatus:
         """Scope admin, or the token that started the run. Its waiting calls and its reminders end too."""
-        return await _ask(rpcs().CancelRun, pb.CancelRunRequest(id=id), caller)
+        return await control.cancel(caller, id)
 
     @routes.post("/runs/{id}/retry")
     async def retry_run(caller: Forwarded, id: str) -> RunStatus:
         """Scope admin, or the token that started the run. It goes on from where it stopped."""
-        return await _ask(rpcs().RetryRun, pb.RetryRunRequest(id=id), caller)
+        return await control.retry(caller, id)
 
     @routes.post("/runs/{id}/client-calls/{call_id}")
     async def answer_client_call(caller: Forwarded, id: str, call_id: str, body: ClientAnswer) -> RunStatus:

@@ -1,101 +1,118 @@
 """Flow rule 6 for run history: a run's content is for those who may read all that it read."""
 
+from collections.abc import Set
+from contextlib import aclosing, suppress
 from typing import Any
 
 from deskhand.db import Row
 from deskhand.errors import NotFound
+from deskhand.flow.audience import PUBLIC
 from deskhand.flow.authority import Context
+from deskhand.flow.labels import Label
 from deskhand.ids import parse_id
 from deskhand.models import Message
 from deskhand.runtime import Runtime
 from deskhand_console.api.callers import Caller
 from deskhand_console.api.pages import Page, Window
-from deskhand_console.runs.schemas import Run, RunDetail, RunState, Turn
+from deskhand_console.runs import rows
+from deskhand_console.runs.costs import cost_of
+from deskhand_console.runs.finding import candidates
+from deskhand_console.runs.schemas import Run, RunDetail, Turn
+from deskhand_console.runs.terms import Filter, facet_terms, reader_terms, word_terms
 from deskhand_console.tools.gateway import Gateway
 from deskhand_console.tools.schemas import CallSummary
 
-_RUNS = """
-SELECT run.id, run.agent, run.state, run.joined_run, run.tokens, run.note, run.finished_at,
-    EXISTS (SELECT FROM ingest.bounces WHERE run_id = run.id) AS undelivered,
-    run.origin, mail.content, mail.context AS first_context, turn.context AS last_context,
-    turn.number AS last_turn, start.content AS start, start.parent, start.fire_at
-FROM orchestrator.runs AS run
-LEFT JOIN ingest.mails AS mail ON mail.id = run.id
-LEFT JOIN agenda.starts AS start ON start.run_id = run.id
-LEFT JOIN LATERAL (
-    SELECT number, context FROM orchestrator.turns WHERE run_id = run.id ORDER BY number DESC LIMIT 1
-) AS turn ON true
-WHERE run.tenant = $1
-"""
-_ONE = f"{_RUNS} AND run.id = $2"
-_PAGE = f"""
-{_RUNS} AND run.id < $2
-    AND ($3::text IS NULL OR run.state = $3) AND ($4::text IS NULL OR run.agent = $4)
-ORDER BY run.id DESC LIMIT $5
-"""
+# After so many, a page ends even if it is not full.
+_MOST_STRETCHES = 3
+
 # A turn that was added since the label was read may hold more than that label says.
 _TURNS = """
-SELECT number, created_at, input_tokens, output_tokens, messages
+SELECT number, created_at, input_tokens, output_tokens, messages, requests
 FROM orchestrator.turns WHERE run_id = $1 AND number <= $2 ORDER BY number
 """
 
 
 class History:
     def __init__(self, runtime: Runtime, gateway: Gateway) -> None:
-        self._pool = runtime.database.pool
+        self._database = runtime.database
         self._directory = runtime.directory
+        self._settings = runtime.settings
         self._gateway = gateway
 
-    async def page(
-        self, caller: Caller, window: Window, state: RunState | None, agent: str | None
-    ) -> Page[Run]:
-        rows, cursor = window.cut(
-            await self._pool.fetch(
-                _PAGE, caller.tenant.name, window.before_id(), state, agent, window.limit + 1
-            )
-        )
-        return Page(items=[await self._summary(caller, row) for row in rows], next=cursor)
+    async def page(self, caller: Caller, window: Window, asked: Filter) -> Page[Run]:
+        keys, tenant = await self._keys(caller), caller.tenant.name
+        with suppress(NotFound):
+            return Page(items=[_summary(await self._row(caller, asked.search), keys)])
+        # Such a search must not tell of withheld runs: not by a row, and not by where its page ends.
+        discreet = bool(asked.search) and keys is not None
+        readers = reader_terms(tenant, {PUBLIC, *(keys or ())}) if discreet else set()
+        terms, wanted, stretches = asked.terms(tenant), window.limit + 1, 0
+        found: list[Run] = []
+        finding = candidates(self._database, tenant, asked, readers, window.before_id(), wanted)
+        async with aclosing(finding):
+            async for ids, end in finding:
+                for start in range(0, len(ids), wanted):
+                    for row in await self._database.pool.fetch(rows.RUNS, ids[start : start + wanted]):
+                        has = facet_terms(row) | (word_terms(row) if asked.search else set())
+                        if terms <= has and not ((run := _summary(row, keys)).withheld and discreet):
+                            found.append(run)
+                    if len(found) >= wanted:
+                        return Page(items=found[: window.limit], next=found[window.limit - 1].id)
+                if (stretches := stretches + 1) == _MOST_STRETCHES and not discreet:
+                    return Page(items=found, next=end or None)
+        return Page(items=found)
 
     async def detail(self, caller: Caller, run_id: str) -> RunDetail:
-        run_id = parse_id(run_id, "run")
-        if (row := await self._pool.fetchrow(_ONE, caller.tenant.name, run_id)) is None:
-            raise NotFound(f"There is no run {run_id}.")
-        run = await self._summary(caller, row)
+        row = await self._row(caller, run_id)
+        run = _summary(row, await self._keys(caller))
         # The gateway withholds a call's content by that call's own label, which covers its result.
-        calls = await self._gateway.calls_of_run(caller, run_id)
-        turns = await self._pool.fetch(_TURNS, run_id, row["last_turn"])
-        if run.withheld:
-            return RunDetail(
-                **dict(run),
-                turns=[Turn(**{**turn, "messages": []}) for turn in turns],
-                calls=[CallSummary(**dict(call)) for call in calls],
-            )
+        calls = await self._gateway.calls_of_run(caller, run.id)
+        stored = await self._database.pool.fetch(_TURNS, run.id, row["last_turn"])
+        turns = [self._turn(it, run.withheld) for it in stored]
+        trace_id = row["trace"].split("-")[1] if row["trace"].count("-") == 3 else None
+        pattern = self._settings.trace_url
         return RunDetail(
             **dict(run),
-            text=(row["content"] or row["start"]).get("text", ""),
-            turns=[Turn(**{**turn, "messages": list(map(_portable, turn["messages"]))}) for turn in turns],
-            calls=calls,
+            text=None if run.withheld else rows.opening(row).get("text", ""),
+            turns=turns,
+            calls=[CallSummary(**dict(call)) for call in calls] if run.withheld else calls,
+            cost=cost_of(
+                self._settings, sum(it.input_tokens for it in turns), sum(it.output_tokens for it in turns)
+            ),
+            currency=self._settings.currency,
+            trace_id=trace_id,
+            trace_url=pattern.replace("{trace_id}", trace_id) if pattern and trace_id else None,
         )
 
-    async def _summary(self, caller: Caller, row: Row) -> Run:
-        first = Context.model_validate(row["first_context"] or row["start"]["context"])
-        mail = row["content"] or {
-            "received_at": row["fire_at"],
-            "sender": first.requester.address,
-            "subject": row["start"]["title"],
-        }
-        facts = {**row, "mailbox": first.mailbox, "received_at": mail["received_at"]}
-        if not caller.token.admin:
-            last = Context.model_validate(row["last_context"]) if row["last_context"] else first
-            if last.label.barring(await caller.reader_keys(self._directory)):
-                return Run(**{**facts, "note": None}, withheld=True)
-        return Run(
-            **facts,
-            withheld=False,
-            sender=mail["sender"],
-            trust=first.requester.trust,
-            subject=mail.get("subject", ""),
-        )
+    async def _row(self, caller: Caller, run_id: str) -> Row:
+        row = await self._database.pool.fetchrow(rows.RUNS, [run_id := parse_id(run_id, "run")])
+        if row is None or row["tenant"] != caller.tenant.name:
+            raise NotFound(f"There is no run {run_id}.")
+        return row
+
+    async def _keys(self, caller: Caller) -> Set[str] | None:
+        """None for one who may read everything."""
+        return None if caller.token.admin else await caller.reader_keys(self._directory)
+
+    def _turn(self, row: Row, withheld: bool) -> Turn:
+        messages = [] if withheld else list(map(_portable, row["messages"]))
+        requests = [{"id": it["id"]} if withheld else it for it in row["requests"]]
+        cost = cost_of(self._settings, row["input_tokens"], row["output_tokens"])
+        return Turn(**{**row, "messages": messages, "requests": requests}, cost=cost)
+
+
+def _summary(row: Row, keys: Set[str] | None) -> Run:
+    first, mail = Context.model_validate(rows.first_context(row)), rows.opening(row)
+    facts = {**row, "mailbox": first.mailbox, "received_at": mail["received_at"]}
+    if keys is not None and Label.model_validate(rows.label(row)).barring(keys):
+        return Run(**{**facts, "note": None}, withheld=True)
+    return Run(
+        **facts,
+        withheld=False,
+        sender=mail["sender"],
+        trust=first.requester.trust,
+        subject=mail.get("subject", ""),
+    )
 
 
 def _portable(message: Message) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from deskhand.agenda import Origin
 from deskhand_console.tools.schemas import CallSummary, ToolCall
 
 RunState = Literal["queued", "live", "joined", "completed", "failed", "cancelled"]
+RunKind = Literal["waiting", "asked_person", "shadow"] | Origin
 LONGEST_WAIT = 300
 
 
@@ -22,6 +23,9 @@ class Run(BaseModel):
     received_at: datetime
     finished_at: datetime | None
     undelivered: bool = Field(description="A mail that it sent has bounced")
+    shadow: bool = Field(description="It has been in shadow mode, where nothing is changed")
+    waiting: bool = Field(description="It waits for a person now")
+    asked_person: bool = Field(description="It has needed an approval, a form, an answer or a release")
     withheld: bool = Field(description="The token may not read the run, so its content is left out")
     sender: str | None = None
     trust: str | None = None
@@ -79,9 +83,15 @@ class Turn(BaseModel):
     input_tokens: int
     output_tokens: int
     messages: list[dict[str, Any]] = Field(description="What the model was newly told, then its answer")
+    requests: list[dict[str, Any]] = Field(description="The calls that it asked for, each with its `id`")
+    cost: float | None
 
 
 class RunDetail(Run):
     text: str | None = Field(None, description="The mail's new text, or what the run was asked")
     turns: list[Turn]
     calls: list[ToolCall | CallSummary] = Field(description="Oldest first")
+    cost: float | None = Field(description="Of its turns, at today's prices. Null unless those are set")
+    currency: str
+    trace_id: str | None
+    trace_url: str | None

@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 from pydantic_core import to_jsonable_python
 
 _MAIL_TAGS = nh3.ALLOWED_TAGS - {"img", "area", "map"}
+_UNITS = ((86400, "days"), (3600, "h"), (60, "min"))
 
 
 def _mail(html: str) -> Markup:
@@ -40,16 +41,16 @@ def _exact(moment: datetime) -> str:
 def duration(seconds: float) -> str:
     if seconds < 0.9995:
         return f"{max(0, seconds) * 1000:.0f} ms"
-    size, unit = next(
-        it
-        for it in ((86400, "days"), (3600, "h"), (60, "min"), (1, "s"))
-        if it[0] == 1 or seconds >= 2 * it[0]
-    )
+    size, unit = next((it for it in _UNITS if seconds >= 2 * it[0]), (1, "s"))
     return f"{round(seconds / size, 1 if seconds < 10 * size else None):g} {unit}"
 
 
 def number(value: float) -> str:
     return f"{value:,.0f}"
+
+
+def money(amount: float, currency: str = "") -> str:
+    return f"{amount:,.{4 if 0 < amount < 0.1 else 2}f} {currency}".strip()
 
 
 def _words(name: object) -> str:
@@ -83,6 +84,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "exact": _exact,
     "duration": duration,
     "number": number,
+    "money": money,
     "words": _words,
     "pretty": _pretty,
     "element_id": _element_id,
