@@ -16,7 +16,9 @@ _ASK = """
 INSERT INTO agenda.client_calls (id, tenant, run_id, call_id, attempt, asked, expires_at)
 VALUES ($1, $2, $3, $4, $5, $6, now() + $7) ON CONFLICT DO NOTHING
 """
-_EXPIRE = "UPDATE agenda.client_calls SET expired = true WHERE call_id = $1 AND answer IS NULL AND expires_at <= now()"
+_EXPIRE = """
+UPDATE agenda.client_calls SET expired = true WHERE call_id = $1 AND answer IS NULL AND expires_at <= now()
+"""
 _LATEST = """
 SELECT *, now() - created_at AS waited, expires_at - now() AS remaining
 FROM agenda.client_calls WHERE call_id = $1 ORDER BY attempt DESC LIMIT 1

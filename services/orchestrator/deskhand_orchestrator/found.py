@@ -1,4 +1,4 @@
-"""A model calls a tool that it has found through `use_tool`. Everything else sees a call of the tool itself."""
+"""A model calls a found tool through `use_tool`. Everything else sees a call of the tool itself."""
 
 import re
 

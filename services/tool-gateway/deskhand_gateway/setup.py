@@ -14,6 +14,7 @@ from deskhand.graph.consent import authorize_url
 from deskhand.runtime import Runtime
 from deskhand_gateway.authorizations import changed_grants
 from deskhand_gateway.policy.badges import badges_of
+from deskhand_gateway.tools.finder.fitting import LONGEST_NAME
 from deskhand_gateway.tools.flows import references
 from deskhand_gateway.tools.kit import open_kit
 from deskhand_gateway.tools.remote.consent import first_accepted
@@ -122,6 +123,9 @@ def _unknown_names(tenant: Tenant, tools: dict[str, AnyTool]) -> Iterator[str]:
     for where, name in named:
         if name not in tools and not name.startswith(unlisted):
             yield f"{where}: there is {no_such_tool(name, tools)}"
+    for title, agent in config.agents.items():
+        for name in sorted(it for it in agent.offered if len(it) > LONGEST_NAME):
+            yield f"agents.{title}: {name} is longer than the {LONGEST_NAME} characters that providers take."
     for title, tool_set in config.tool_sets.items():
         for name in sorted(set(tool_set.imports) - config.imports.keys()):
             yield f"tool_sets.{title}.imports: there is no import {name}."
