@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,11 @@ from deskhand_cli.skill_folder import read_skill
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)\}")
 _LARGEST_FILE = 8 * 2**20
+
+# The keys that lead to a value.
+Place = tuple[str, ...]
+# Gives the value of ${NAME}.
+Variable = Callable[[str, Place], str]
 
 
 class _Loader(yaml.SafeLoader):
@@ -38,23 +44,36 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_scalar(tag, value, "|" if "\n" in value and value.isascii() else style)
 
 
-def read_config(path: Path) -> Config:
+def _from_environment(name: str, place: Place) -> str:
+    if not (value := os.environ.get(name, "").strip()):
+        raise Invalid(f"the variable {name} is not set")
+    return value
+
+
+def read_config(path: Path, variable: Variable = _from_environment) -> Config:
+    with reading(path) as content:
+        return parse_config(content, path.parent, variable)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[bytes]:
+    """Names the file in what goes wrong."""
     try:
         with path.open("rb") as file:
-            return parse_config(file.read(_LARGEST_FILE + 1), path.parent)
+            yield file.read(_LARGEST_FILE + 1)
     except OSError as error:
         raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
     except Invalid as error:
         raise Invalid(f"{path}: {error}") from None
 
 
-def parse_config(content: bytes, folder: Path | None = None) -> Config:
-    """The paths of skills start from `folder`."""
+@contextmanager
+def parsing(content: bytes) -> Iterator[Any]:
+    """Yields the document, and words the faults of its YAML and of its validation."""
     if len(content) > _LARGEST_FILE:
         raise Invalid(f"the file is larger than {_LARGEST_FILE >> 20} MiB")
     try:
-        document = _each_text(yaml.load(content, _Loader), lambda text: _VARIABLE.sub(_expand, text))
-        config = Config.model_validate(_with_skills(document, folder) if folder else document)
+        yield yaml.load(content, _Loader)
     except ValidationError as error:
         raise Invalid(describe_errors(error.errors())) from None
     except yaml.MarkedYAMLError as error:
@@ -67,6 +86,19 @@ def parse_config(content: bytes, folder: Path | None = None) -> Config:
         raise Invalid("it is nested too deeply, or an anchor holds itself") from None
     except ValueError:
         raise Invalid("a value looks like a date or a number but is none: put it in quotes") from None
+
+
+def parse_config(
+    content: bytes, folder: Path | None = None, variable: Variable = _from_environment
+) -> Config:
+    """The paths of skills start from `folder`."""
+
+    def expand(text: str, place: Place) -> str:
+        return _VARIABLE.sub(lambda found: variable(found[1], place) if found[1] else "${", text)
+
+    with parsing(content) as written:
+        document = each_text(written, expand)
+        config = Config.model_validate(_with_skills(document, folder) if folder else document)
     addresses = [parse_address(address) for address in document.get("mailboxes") or ()]
     if len(addresses) > len(config.mailboxes):
         raise Invalid(f"mailboxes: {max(addresses, key=addresses.count)} is given twice")
@@ -91,25 +123,17 @@ def _with_skills(document: Any, folder: Path) -> Any:
 def exported(config: Config) -> dict[str, Any]:
     """Without its secrets, and such that `parse_config` reads the same again."""
     document = orjson.loads(to_json(split_secrets(config)[0]))
-    return dict(_each_text(document, lambda text: text.replace("${", "$${")))
+    return dict(each_text(document, lambda text, _: text.replace("${", "$${")))
 
 
 def to_yaml(document: dict[str, Any]) -> str:
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=110)
 
 
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+def each_text(value: Any, change: Callable[[str, Place], str], place: Place = ()) -> Any:
     """Values only, and after parsing, so that a secret's quotes and colons are never read as YAML."""
     if isinstance(value, dict):
-        return {key: _each_text(item, change) for key, item in value.items()}
+        return {key: each_text(item, change, (*place, str(key))) for key, item in value.items()}
     if isinstance(value, list):
-        return [_each_text(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
-
-
-def _expand(found: re.Match[str]) -> str:
-    if not found[1]:
-        return "${"
-    if not (value := os.environ.get(found[1], "").strip()):
-        raise Invalid(f"the variable {found[1]} is not set")
-    return value
+        return [each_text(item, change, place) for item in value]
+    return change(value, place) if isinstance(value, str) else value

@@ -24,7 +24,7 @@ def add_files(
     except (ValueError, LookupError) as error:
         raise Invalid(f"{error}.") from None
     report = Report()
-    files = {_document_id(file, root): file for path in paths for file in _files(path, report)}
+    files = {_document_id(file, root): file for path in paths for file in files_in(path, report)}
     if not files and not report.failed:
         raise Invalid(f"There is no file to add. Deskhand reads {', '.join(READERS)}.")
 
@@ -47,7 +47,7 @@ def _document_id(file: Path, root: Path) -> str:
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
-def _files(path: Path, report: Report) -> Iterator[Path]:
+def files_in(path: Path, report: Report) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
         report.failed[error.filename] = f"{error.strerror}."
 

@@ -85,6 +85,10 @@ class Microsoft365:
         self.store.save(tenant)
         return self._index(tenant)
 
+    def retire_organization(self, org: Organization) -> None:
+        """Frees its domain and addresses for a new one. For a sandbox without a state file."""
+        del self.organizations[org.domain], self._by_tenant_id[org.id]
+
     def find_organization(self, id_or_domain: str) -> Organization | None:
         return self._by_tenant_id.get(id_or_domain.lower()) or self.organizations.get(id_or_domain.lower())
 
