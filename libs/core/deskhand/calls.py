@@ -53,8 +53,9 @@ class Question(Value):
     # JSON Schema of the answer.
     form: dict[str, Any]
     card: dict[str, Any] | None = None
-    # The mail that it was sent in reply to, if it went by mail.
-    message_id: str = ""
+    # The requester's address, and the body of the reply if they are asked by mail.
+    asked: str
+    body: str = ""
 
 
 class Outcome(Value):

@@ -1,6 +1,7 @@
 """The agent loop. A step reads the run, asks the model once, commits, and only then publishes."""
 
 import logging
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from deskhand.agenda import FirstCall
@@ -9,13 +10,22 @@ from deskhand.catalog.config.agents import Budgets
 from deskhand.catalog.requesters import TOKEN_LAPSED
 from deskhand.catalog.tenant import Tenant, agent_key
 from deskhand.errors import DeskhandError
-from deskhand.models import AssistantMessage, Message, Model, ModelRefused, ModelUnavailable, Reply, ToolCall
+from deskhand.models import (
+    AssistantMessage,
+    Brief,
+    Message,
+    Model,
+    ModelRefused,
+    ModelUnavailable,
+    Reply,
+    ToolCall,
+)
 from deskhand.models.observed import observed_reply
 from deskhand.runtime import Runtime
 from deskhand.tasks import Claims, backoff
 from deskhand.telemetry import span
 from deskhand.values import to_json
-from deskhand_orchestrator import budgets, prompt, spend, topics
+from deskhand_orchestrator import budgets, prompt, sequels, spend, topics
 from deskhand_orchestrator.briefs import Briefs
 from deskhand_orchestrator.memory import recall
 from deskhand_orchestrator.openings import open_run
@@ -62,8 +72,8 @@ class Loop:
         run.context = run.context.under(agent.mode) if agent else run.context
         if run.context.mode == "shadow":
             await self._store.mark_shadow(run)
-        if agent and agent.classic:
-            run.queued = []  # Each mail gets a run of its own.
+        if agent and agent.classic and not any(it.again for it in run.outcomes.values()):
+            run.queued = []  # Each mail gets a run of its own, unless it answers a question.
         obstacle = budgets.exhausted(agent.budgets, run) if agent else f"Agent {run.agent} was removed."
         if (ending := run.ending) is not None and (obstacle or not run.joining()[0]):
             return not await self._threads.end(run, "completed", ending)
@@ -97,6 +107,10 @@ class Loop:
         start = None if run.turns else run.start
         if start:
             opening, run.context = await open_run(self._runtime, tenant, run, start)
+        if any(it.response or it.again for it in run.outcomes.values()):
+            instructions = tenant.config.agents[run.agent].instructions
+            if turn := await sequels.take_turn(run, instructions, partial(self._ask, tenant, run)):
+                return turn
         if tenant.config.agents[run.agent].topics and not (start and start.call):
             if turn := await topics.take_turn(self._runtime.database, tenant, run, opening):
                 return turn
@@ -105,16 +119,13 @@ class Loop:
             reply = _as_reply(start.call)
             requests = budgets.requests_of(limits, reply, set())
             return Turn(brief_id, opening, reply, requests, run.context, joined=[], acted=False)
-        if not self._model:
-            raise DeskhandError("DESKHAND_MODEL is not set, and only a classic agent works without it.")
         joined, context = run.joining()
         told = prompt.news(run, joined, opening)
         if not run.turns:
             told, context = await recall(self._runtime.database, tenant, told, context)
         messages = run.transcript + told
         withdrawn = budgets.withdrawn_tools(limits, messages)
-        ask = partial(observed_reply, self._model, brief, messages, withdrawn, agent=run.agent, run_id=run.id)
-        reply = await spend.within_cap(self._runtime.database, tenant, run.agent, (brief, messages), ask)
+        reply = await self._ask(tenant, run, brief, messages, withdrawn)
         reminded = bool(run.turns and not run.requests)
         return Turn(
             brief=brief_id,
@@ -125,6 +136,19 @@ class Loop:
             joined=[arrival.id for arrival in joined],
             acted=(run.acted or reminded or run.answers) and not joined,
         )
+
+    async def _ask(
+        self,
+        tenant: Tenant,
+        run: Run,
+        brief: Brief,
+        messages: Sequence[Message],
+        withdrawn: Collection[str] = (),
+    ) -> Reply:
+        if not self._model:
+            raise DeskhandError("DESKHAND_MODEL is not set, and only a classic agent works without it.")
+        ask = partial(observed_reply, self._model, brief, messages, withdrawn, agent=run.agent, run_id=run.id)
+        return await spend.within_cap(self._runtime.database, tenant, run.agent, (brief, messages), ask)
 
     async def _recheck(self, run: Run) -> None:
         """Its calls are taking long, or their events were lost, or mail has arrived."""

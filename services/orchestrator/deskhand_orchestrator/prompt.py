@@ -9,7 +9,7 @@ import orjson
 from deskhand.agenda import Start
 from deskhand.calls import COMPLETE, Outcome
 from deskhand.catalog.config.skills import READ_SKILL, Skill
-from deskhand.models import Message, ToolMessage, UserMessage
+from deskhand.models import Brief, Message, ToolMessage, UserMessage
 from deskhand_orchestrator.run import Arrival, Run
 
 _PREAMBLE = f"""\
@@ -36,6 +36,10 @@ The first user message is work that was set for this time. Any later one is a ma
 You act only through tools: text that you write outside a tool call reaches nobody.
 {_GROUND_RULES}When the work is done, call {COMPLETE}.
 
+"""
+_RESPONDING = f"""\
+You are shown a request, and the work that was done on it. Write the response to whoever asked, and nothing else.
+{_GROUND_RULES}
 """
 _LONGEST_RECAP = 100_000
 _REMINDER = (
@@ -66,6 +70,14 @@ def request(start: Start, zone: ZoneInfo | None, earlier_work: Sequence[Message]
         recap = "\n".join(map(_retold, earlier_work))
         text += f"\n\n--- your work so far ---\n{recap[-_LONGEST_RECAP:]}"
     return UserMessage(role="user", text=text)
+
+
+def for_response(
+    instructions: str, wishes: Sequence[str], work: Sequence[Message]
+) -> tuple[Brief, list[Message]]:
+    """A model without tools can only write."""
+    brief = Brief("\n\n".join([_RESPONDING + instructions, *dict.fromkeys(wishes)]).strip(), [])
+    return brief, [UserMessage(role="user", text="\n".join(map(_retold, work)))]
 
 
 def _retold(message: Message) -> str:

@@ -15,7 +15,7 @@ from deskhand.rpc import Rpc, header, unary
 from deskhand.runtime import Runtime
 from deskhand.v1 import runs_pb2 as pb
 from deskhand.v1.runs_pb2_grpc import RunsServicer
-from deskhand_orchestrator import clients
+from deskhand_orchestrator import clients, questions
 from deskhand_orchestrator.control import Control
 from deskhand_orchestrator.requests import start_for
 from deskhand_orchestrator.threads import Threads
@@ -100,7 +100,8 @@ class Runs(RunsServicer):
         while True:
             run = await self._progress(token, run_id)
             calls = await clients.waiting(self._client_calls, run_id) if is_client and not run.ended else []
-            if run.ended or calls or time.monotonic() >= deadline:
+            asked = [] if run.ended else await questions.waiting(self._runtime.database, run_id)
+            if run.ended or calls or asked or time.monotonic() >= deadline:
                 break
             pause = min(pause * 1.5, 0.5)
             await asyncio.sleep(pause)
@@ -111,6 +112,9 @@ class Runs(RunsServicer):
             status.withheld = bool(run.context.label.barring(reader.keys))
         if not status.withheld:
             status.answer, status.note = (run.note, "") if run.state == "completed" else ("", run.note)
+            status.questions.extend(asked)
+            if run.state == "completed":
+                status.card_json = await questions.last_card(self._runtime.database, run_id, run.note)
         return status
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from deskhand.agenda import Start
-from deskhand.calls import Outcome, Requested
+from deskhand.calls import Outcome, Requested, Response
 from deskhand.flow.authority import Context
 from deskhand.mail.message import Mail
 from deskhand.models import Message, Reply
@@ -52,12 +52,21 @@ class Run:
         return [request["id"] for request in self.requests if request["id"] not in self.outcomes]
 
     @property
+    def responses(self) -> dict[str, Response]:
+        """Those that the last turn's calls have for the requester, by call, if there is a way to them."""
+        found = {it["id"]: said for it in self.requests if (said := self.outcomes[it["id"]].response)}
+        if found and self.answers:
+            # Last words would end the run before the model has seen the error.
+            return {} if any(it.error and call not in found for call, it in self.outcomes.items()) else found
+        return found if self.context.message_ids else {}
+
+    @property
     def ending(self) -> str | None:
         """Why the model stopped, if it has. It first gets to see any error of its last turn."""
         if not self.requests:
             return self.transcript[-1]["text"] if self.turns and self.acted else None
         outcomes = self.outcomes.values()
-        if any(outcome.error for outcome in outcomes):
+        if any(outcome.error for outcome in outcomes) or self.responses:
             return None
         if self.turns == 1 and self.start and self.start.call and self.start.call.final:
             return "Done."

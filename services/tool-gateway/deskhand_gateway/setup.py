@@ -13,6 +13,7 @@ from deskhand.errors import Invalid
 from deskhand.graph.consent import authorize_url
 from deskhand.runtime import Runtime
 from deskhand_gateway.authorizations import changed_grants
+from deskhand_gateway.inputs.problems import problems_in
 from deskhand_gateway.policy.badges import badges_of
 from deskhand_gateway.tools.finder.fitting import LONGEST_NAME
 from deskhand_gateway.tools.flows import references
@@ -67,6 +68,7 @@ async def checked(
         [
             *_unknown_names(tenant, tools),
             *references.problems(tenant.config, tools),
+            *problems_in(tenant.config, tools),
             *_not_strict(tenant.config, tools),
             *_no_account(tenant.config, tools),
         ]

@@ -25,15 +25,15 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x64\x65skhand/v1/gateway.proto\x12\x0b\x64\x65skhand.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"I\n\x05\x42\x61\x64ge\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12\x15\n\rauthorize_url\x18\x04 \x01(\t\"\x81\x02\n\x04Tool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x17\n\x0fparameters_json\x18\x03 \x01(\t\x12\x0e\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\t\x12\"\n\x06\x62\x61\x64ges\x18\x05 \x03(\x0b\x32\x12.deskhand.v1.Badge\x12\x0e\n\x06\x61\x63tive\x18\x06 \x01(\x08\x12\x0f\n\x07\x65nabled\x18\x07 \x01(\x08\x12\x10\n\x08previews\x18\x08 \x01(\x08\x12\x1c\n\x14required_permissions\x18\t \x03(\t\x12\x12\n\nadmin_tags\x18\n \x03(\t\x12\x0e\n\x06\x61gents\x18\x0b \x03(\t\x12\x14\n\x0c\x64isplay_name\x18\x0c \x01(\t\"!\n\x10ListToolsRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\"5\n\x11ListToolsResponse\x12 \n\x05tools\x18\x01 \x03(\x0b\x32\x11.deskhand.v1.Tool\"e\n\x0c\x43heckRequest\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x0f\n\x07mailbox\x18\x04 \x01(\t\x12\x0f\n\x07session\x18\x05 \x01(\t\"9\n\x07\x46inding\x12\r\n\x05\x63heck\x18\x01 \x01(\t\x12\x0f\n\x07verdict\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"[\n\rCheckResponse\x12\x0f\n\x07verdict\x18\x01 \x01(\t\x12&\n\x08\x66indings\x18\x02 \x03(\x0b\x32\x14.deskhand.v1.Finding\x12\x11\n\tplan_json\x18\x03 \x01(\t\"\x90\x01\n\rInvokeRequest\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x0f\n\x07mailbox\x18\x04 \x01(\t\x12\x0f\n\x07session\x18\x05 \x01(\t\x12\x17\n\x0fidempotency_key\x18\x06 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x07 \x01(\x08\"\xb1\x04\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06run_id\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x0c\n\x04tool\x18\x04 \x01(\t\x12%\n\x05state\x18\x05 \x01(\x0e\x32\x16.deskhand.v1.CallState\x12\x16\n\x0e\x61rguments_json\x18\x06 \x01(\t\x12\x11\n\tplan_json\x18\x07 \x01(\t\x12\x11\n\tplan_hash\x18\x08 \x01(\t\x12&\n\x08\x66indings\x18\t \x03(\x0b\x32\x14.deskhand.v1.Finding\x12\x13\n\x0bresult_json\x18\n \x01(\t\x12\r\n\x05\x65rror\x18\x0b \x01(\t\x12\x12\n\nerror_kind\x18\x0c \x01(\t\x12\x11\n\trequester\x18\r \x01(\t\x12\x10\n\x08\x61pprover\x18\x0e \x01(\t\x12\x18\n\x10\x66orm_schema_json\x18\x0f \x01(\t\x12\x12\n\nadmin_tags\x18\x10 \x03(\t\x12.\n\ncreated_at\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\x12 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nexpires_at\x18\x13 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x65xplanation\x18\x14 \x03(\t\x12\x10\n\x08had_read\x18\x15 \x03(\t\x12\x0c\n\x04mode\x18\x1e \x01(\t\x12\x0f\n\x07verdict\x18\x1f \x01(\t\"\x1c\n\x0eGetCallRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x91\x01\n\x10ListCallsRequest\x12%\n\x05state\x18\x01 \x01(\x0e\x32\x16.deskhand.v1.CallState\x12\x0e\n\x06run_id\x18\x02 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\x12\r\n\x05limit\x18\x04 \x01(\r\x12\x17\n\x0funknown_outcome\x18\x05 \x01(\x08\x12\x0e\n\x06shadow\x18\n \x01(\x08\"G\n\x11ListCallsResponse\x12$\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x15.deskhand.v1.ToolCall\x12\x0c\n\x04next\x18\x02 \x01(\t\"C\n\x0e\x43onfirmRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x11\n\tplan_hash\x18\x02 \x01(\t\x12\x12\n\nedits_json\x18\x03 \x01(\t\",\n\rRejectRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x63omment\x18\x02 \x01(\t\"0\n\rSubmitRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0bvalues_json\x18\x02 \x01(\t\"\x1c\n\x0eReleaseRequest\x12\n\n\x02id\x18\x01 \x01(\t\"q\n\x0cOfferRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x13\n\x0bpermissions\x18\x03 \x03(\t\x12\x17\n\x0f\x63\x61talog_version\x18\x04 \x01(\x04\x12\x14\n\x0c\x63lient_tools\x18\x05 \x03(\t\"Y\n\x0bOfferedTool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x17\n\x0fparameters_json\x18\x03 \x01(\t\x12\x0e\n\x06strict\x18\x04 \x01(\x08\"8\n\rOfferResponse\x12\'\n\x05tools\x18\x01 \x03(\x0b\x32\x18.deskhand.v1.OfferedTool*\xa0\x01\n\tCallState\x12\x1a\n\x16\x43\x41LL_STATE_UNSPECIFIED\x10\x00\x12\x0b\n\x07\x43REATED\x10\x01\x12\x18\n\x14WAITING_CONFIRMATION\x10\x02\x12\r\n\tCONFIRMED\x10\x03\x12\x0c\n\x08REJECTED\x10\x04\x12\x11\n\rWAITING_INPUT\x10\x05\x12\x0b\n\x07RUNNING\x10\x06\x12\x08\n\x04\x44ONE\x10\x07\x12\t\n\x05\x45RROR\x10\x08\x32\x98\x05\n\x07Gateway\x12J\n\tListTools\x12\x1d.deskhand.v1.ListToolsRequest\x1a\x1e.deskhand.v1.ListToolsResponse\x12>\n\x05\x43heck\x12\x19.deskhand.v1.CheckRequest\x1a\x1a.deskhand.v1.CheckResponse\x12;\n\x06Invoke\x12\x1a.deskhand.v1.InvokeRequest\x1a\x15.deskhand.v1.ToolCall\x12=\n\x07GetCall\x12\x1b.deskhand.v1.GetCallRequest\x1a\x15.deskhand.v1.ToolCall\x12\x41\n\tWatchCall\x12\x1b.deskhand.v1.GetCallRequest\x1a\x15.deskhand.v1.ToolCall0\x01\x12J\n\tListCalls\x12\x1d.deskhand.v1.ListCallsRequest\x1a\x1e.deskhand.v1.ListCallsResponse\x12=\n\x07\x43onfirm\x12\x1b.deskhand.v1.ConfirmRequest\x1a\x15.deskhand.v1.ToolCall\x12;\n\x06Reject\x12\x1a.deskhand.v1.RejectRequest\x1a\x15.deskhand.v1.ToolCall\x12;\n\x06Submit\x12\x1a.deskhand.v1.SubmitRequest\x1a\x15.deskhand.v1.ToolCall\x12=\n\x07Release\x12\x1b.deskhand.v1.ReleaseRequest\x1a\x15.deskhand.v1.ToolCall2I\n\x07Toolbox\x12>\n\x05Offer\x12\x19.deskhand.v1.OfferRequest\x1a\x1a.deskhand.v1.OfferResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x64\x65skhand/v1/gateway.proto\x12\x0b\x64\x65skhand.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"I\n\x05\x42\x61\x64ge\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12\x15\n\rauthorize_url\x18\x04 \x01(\t\"\x81\x02\n\x04Tool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x17\n\x0fparameters_json\x18\x03 \x01(\t\x12\x0e\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\t\x12\"\n\x06\x62\x61\x64ges\x18\x05 \x03(\x0b\x32\x12.deskhand.v1.Badge\x12\x0e\n\x06\x61\x63tive\x18\x06 \x01(\x08\x12\x0f\n\x07\x65nabled\x18\x07 \x01(\x08\x12\x10\n\x08previews\x18\x08 \x01(\x08\x12\x1c\n\x14required_permissions\x18\t \x03(\t\x12\x12\n\nadmin_tags\x18\n \x03(\t\x12\x0e\n\x06\x61gents\x18\x0b \x03(\t\x12\x14\n\x0c\x64isplay_name\x18\x0c \x01(\t\"!\n\x10ListToolsRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\"5\n\x11ListToolsResponse\x12 \n\x05tools\x18\x01 \x03(\x0b\x32\x11.deskhand.v1.Tool\"e\n\x0c\x43heckRequest\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x0f\n\x07mailbox\x18\x04 \x01(\t\x12\x0f\n\x07session\x18\x05 \x01(\t\"9\n\x07\x46inding\x12\r\n\x05\x63heck\x18\x01 \x01(\t\x12\x0f\n\x07verdict\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"[\n\rCheckResponse\x12\x0f\n\x07verdict\x18\x01 \x01(\t\x12&\n\x08\x66indings\x18\x02 \x03(\x0b\x32\x14.deskhand.v1.Finding\x12\x11\n\tplan_json\x18\x03 \x01(\t\"\x90\x01\n\rInvokeRequest\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x0f\n\x07mailbox\x18\x04 \x01(\t\x12\x0f\n\x07session\x18\x05 \x01(\t\x12\x17\n\x0fidempotency_key\x18\x06 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x07 \x01(\x08\"\xe8\x04\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06run_id\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x0c\n\x04tool\x18\x04 \x01(\t\x12%\n\x05state\x18\x05 \x01(\x0e\x32\x16.deskhand.v1.CallState\x12\x16\n\x0e\x61rguments_json\x18\x06 \x01(\t\x12\x11\n\tplan_json\x18\x07 \x01(\t\x12\x11\n\tplan_hash\x18\x08 \x01(\t\x12&\n\x08\x66indings\x18\t \x03(\x0b\x32\x14.deskhand.v1.Finding\x12\x13\n\x0bresult_json\x18\n \x01(\t\x12\r\n\x05\x65rror\x18\x0b \x01(\t\x12\x12\n\nerror_kind\x18\x0c \x01(\t\x12\x11\n\trequester\x18\r \x01(\t\x12\x10\n\x08\x61pprover\x18\x0e \x01(\t\x12\x18\n\x10\x66orm_schema_json\x18\x0f \x01(\t\x12\x12\n\nadmin_tags\x18\x10 \x03(\t\x12.\n\ncreated_at\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nupdated_at\x18\x12 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nexpires_at\x18\x13 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x65xplanation\x18\x14 \x03(\t\x12\x10\n\x08had_read\x18\x15 \x03(\t\x12\x10\n\x08question\x18\x16 \x01(\t\x12\x10\n\x08response\x18\x17 \x01(\t\x12\x11\n\tcard_json\x18\x18 \x01(\t\x12\x0c\n\x04mode\x18\x1e \x01(\t\x12\x0f\n\x07verdict\x18\x1f \x01(\t\"\x1c\n\x0eGetCallRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x91\x01\n\x10ListCallsRequest\x12%\n\x05state\x18\x01 \x01(\x0e\x32\x16.deskhand.v1.CallState\x12\x0e\n\x06run_id\x18\x02 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\x12\r\n\x05limit\x18\x04 \x01(\r\x12\x17\n\x0funknown_outcome\x18\x05 \x01(\x08\x12\x0e\n\x06shadow\x18\n \x01(\x08\"G\n\x11ListCallsResponse\x12$\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x15.deskhand.v1.ToolCall\x12\x0c\n\x04next\x18\x02 \x01(\t\"C\n\x0e\x43onfirmRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x11\n\tplan_hash\x18\x02 \x01(\t\x12\x12\n\nedits_json\x18\x03 \x01(\t\",\n\rRejectRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x63omment\x18\x02 \x01(\t\"0\n\rSubmitRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0bvalues_json\x18\x02 \x01(\t\"\x1c\n\x0eReleaseRequest\x12\n\n\x02id\x18\x01 \x01(\t\"q\n\x0cOfferRequest\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x13\n\x0bpermissions\x18\x03 \x03(\t\x12\x17\n\x0f\x63\x61talog_version\x18\x04 \x01(\x04\x12\x14\n\x0c\x63lient_tools\x18\x05 \x03(\t\"Y\n\x0bOfferedTool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x17\n\x0fparameters_json\x18\x03 \x01(\t\x12\x0e\n\x06strict\x18\x04 \x01(\x08\"8\n\rOfferResponse\x12\'\n\x05tools\x18\x01 \x03(\x0b\x32\x18.deskhand.v1.OfferedTool*\xa0\x01\n\tCallState\x12\x1a\n\x16\x43\x41LL_STATE_UNSPECIFIED\x10\x00\x12\x0b\n\x07\x43REATED\x10\x01\x12\x18\n\x14WAITING_CONFIRMATION\x10\x02\x12\r\n\tCONFIRMED\x10\x03\x12\x0c\n\x08REJECTED\x10\x04\x12\x11\n\rWAITING_INPUT\x10\x05\x12\x0b\n\x07RUNNING\x10\x06\x12\x08\n\x04\x44ONE\x10\x07\x12\t\n\x05\x45RROR\x10\x08\x32\x98\x05\n\x07Gateway\x12J\n\tListTools\x12\x1d.deskhand.v1.ListToolsRequest\x1a\x1e.deskhand.v1.ListToolsResponse\x12>\n\x05\x43heck\x12\x19.deskhand.v1.CheckRequest\x1a\x1a.deskhand.v1.CheckResponse\x12;\n\x06Invoke\x12\x1a.deskhand.v1.InvokeRequest\x1a\x15.deskhand.v1.ToolCall\x12=\n\x07GetCall\x12\x1b.deskhand.v1.GetCallRequest\x1a\x15.deskhand.v1.ToolCall\x12\x41\n\tWatchCall\x12\x1b.deskhand.v1.GetCallRequest\x1a\x15.deskhand.v1.ToolCall0\x01\x12J\n\tListCalls\x12\x1d.deskhand.v1.ListCallsRequest\x1a\x1e.deskhand.v1.ListCallsResponse\x12=\n\x07\x43onfirm\x12\x1b.deskhand.v1.ConfirmRequest\x1a\x15.deskhand.v1.ToolCall\x12;\n\x06Reject\x12\x1a.deskhand.v1.RejectRequest\x1a\x15.deskhand.v1.ToolCall\x12;\n\x06Submit\x12\x1a.deskhand.v1.SubmitRequest\x1a\x15.deskhand.v1.ToolCall\x12=\n\x07Release\x12\x1b.deskhand.v1.ReleaseRequest\x1a\x15.deskhand.v1.ToolCall2I\n\x07Toolbox\x12>\n\x05Offer\x12\x19.deskhand.v1.OfferRequest\x1a\x1a.deskhand.v1.OfferResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'deskhand.v1.gateway_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CALLSTATE']._serialized_start=2177
-  _globals['_CALLSTATE']._serialized_end=2337
+  _globals['_CALLSTATE']._serialized_start=2232
+  _globals['_CALLSTATE']._serialized_end=2392
   _globals['_BADGE']._serialized_start=75
   _globals['_BADGE']._serialized_end=148
   _globals['_TOOL']._serialized_start=151
@@ -51,29 +51,29 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_INVOKEREQUEST']._serialized_start=756
   _globals['_INVOKEREQUEST']._serialized_end=900
   _globals['_TOOLCALL']._serialized_start=903
-  _globals['_TOOLCALL']._serialized_end=1464
-  _globals['_GETCALLREQUEST']._serialized_start=1466
-  _globals['_GETCALLREQUEST']._serialized_end=1494
-  _globals['_LISTCALLSREQUEST']._serialized_start=1497
-  _globals['_LISTCALLSREQUEST']._serialized_end=1642
-  _globals['_LISTCALLSRESPONSE']._serialized_start=1644
-  _globals['_LISTCALLSRESPONSE']._serialized_end=1715
-  _globals['_CONFIRMREQUEST']._serialized_start=1717
-  _globals['_CONFIRMREQUEST']._serialized_end=1784
-  _globals['_REJECTREQUEST']._serialized_start=1786
-  _globals['_REJECTREQUEST']._serialized_end=1830
-  _globals['_SUBMITREQUEST']._serialized_start=1832
-  _globals['_SUBMITREQUEST']._serialized_end=1880
-  _globals['_RELEASEREQUEST']._serialized_start=1882
-  _globals['_RELEASEREQUEST']._serialized_end=1910
-  _globals['_OFFERREQUEST']._serialized_start=1912
-  _globals['_OFFERREQUEST']._serialized_end=2025
-  _globals['_OFFEREDTOOL']._serialized_start=2027
-  _globals['_OFFEREDTOOL']._serialized_end=2116
-  _globals['_OFFERRESPONSE']._serialized_start=2118
-  _globals['_OFFERRESPONSE']._serialized_end=2174
-  _globals['_GATEWAY']._serialized_start=2340
-  _globals['_GATEWAY']._serialized_end=3004
-  _globals['_TOOLBOX']._serialized_start=3006
-  _globals['_TOOLBOX']._serialized_end=3079
+  _globals['_TOOLCALL']._serialized_end=1519
+  _globals['_GETCALLREQUEST']._serialized_start=1521
+  _globals['_GETCALLREQUEST']._serialized_end=1549
+  _globals['_LISTCALLSREQUEST']._serialized_start=1552
+  _globals['_LISTCALLSREQUEST']._serialized_end=1697
+  _globals['_LISTCALLSRESPONSE']._serialized_start=1699
+  _globals['_LISTCALLSRESPONSE']._serialized_end=1770
+  _globals['_CONFIRMREQUEST']._serialized_start=1772
+  _globals['_CONFIRMREQUEST']._serialized_end=1839
+  _globals['_REJECTREQUEST']._serialized_start=1841
+  _globals['_REJECTREQUEST']._serialized_end=1885
+  _globals['_SUBMITREQUEST']._serialized_start=1887
+  _globals['_SUBMITREQUEST']._serialized_end=1935
+  _globals['_RELEASEREQUEST']._serialized_start=1937
+  _globals['_RELEASEREQUEST']._serialized_end=1965
+  _globals['_OFFERREQUEST']._serialized_start=1967
+  _globals['_OFFERREQUEST']._serialized_end=2080
+  _globals['_OFFEREDTOOL']._serialized_start=2082
+  _globals['_OFFEREDTOOL']._serialized_end=2171
+  _globals['_OFFERRESPONSE']._serialized_start=2173
+  _globals['_OFFERRESPONSE']._serialized_end=2229
+  _globals['_GATEWAY']._serialized_start=2395
+  _globals['_GATEWAY']._serialized_end=3059
+  _globals['_TOOLBOX']._serialized_start=3061
+  _globals['_TOOLBOX']._serialized_end=3134
 # @@protoc_insertion_point(module_scope)

@@ -333,6 +333,9 @@ class ToolCall(_message.Message):
     EXPIRES_AT_FIELD_NUMBER: _builtins.int
     EXPLANATION_FIELD_NUMBER: _builtins.int
     HAD_READ_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    RESPONSE_FIELD_NUMBER: _builtins.int
+    CARD_JSON_FIELD_NUMBER: _builtins.int
     MODE_FIELD_NUMBER: _builtins.int
     VERDICT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
@@ -350,6 +353,12 @@ class ToolCall(_message.Message):
     requester: _builtins.str
     approver: _builtins.str
     form_schema_json: _builtins.str
+    question: _builtins.str
+    """In WAITING_INPUT: what its requester is asked."""
+    response: _builtins.str
+    """What is configured to follow it, as text."""
+    card_json: _builtins.str
+    """The Adaptive Card of the question or the response."""
     mode: _builtins.str
     """"live", "draft" or "shadow". A shadow call changed nothing, whatever its state and result say."""
     verdict: _builtins.str
@@ -396,12 +405,15 @@ class ToolCall(_message.Message):
         expires_at: _timestamp_pb2.Timestamp | None = ...,
         explanation: _abc.Iterable[_builtins.str] | None = ...,
         had_read: _abc.Iterable[_builtins.str] | None = ...,
+        question: _builtins.str = ...,
+        response: _builtins.str = ...,
+        card_json: _builtins.str = ...,
         mode: _builtins.str = ...,
         verdict: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "expires_at", b"expires_at", "updated_at", b"updated_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["admin_tags", b"admin_tags", "agent", b"agent", "approver", b"approver", "arguments_json", b"arguments_json", "created_at", b"created_at", "error", b"error", "error_kind", b"error_kind", "expires_at", b"expires_at", "explanation", b"explanation", "findings", b"findings", "form_schema_json", b"form_schema_json", "had_read", b"had_read", "id", b"id", "mode", b"mode", "plan_hash", b"plan_hash", "plan_json", b"plan_json", "requester", b"requester", "result_json", b"result_json", "run_id", b"run_id", "state", b"state", "tool", b"tool", "updated_at", b"updated_at", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["admin_tags", b"admin_tags", "agent", b"agent", "approver", b"approver", "arguments_json", b"arguments_json", "card_json", b"card_json", "created_at", b"created_at", "error", b"error", "error_kind", b"error_kind", "expires_at", b"expires_at", "explanation", b"explanation", "findings", b"findings", "form_schema_json", b"form_schema_json", "had_read", b"had_read", "id", b"id", "mode", b"mode", "plan_hash", b"plan_hash", "plan_json", b"plan_json", "question", b"question", "requester", b"requester", "response", b"response", "result_json", b"result_json", "run_id", b"run_id", "state", b"state", "tool", b"tool", "updated_at", b"updated_at", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

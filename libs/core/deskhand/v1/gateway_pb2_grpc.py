@@ -149,7 +149,8 @@ class GatewayServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Submit(self, request, context):
-        """Scope approve. Answers the form of a call in WAITING_INPUT.
+        """Scope approve. Answers the form of a call in WAITING_INPUT. If the call has a `question`, only the
+        token that made it, or started its run, can answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -52,7 +52,9 @@ class GatewayStub:
     Reject: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.RejectRequest, _gateway_pb2.ToolCall]
     """Scope approve."""
     Submit: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.SubmitRequest, _gateway_pb2.ToolCall]
-    """Scope approve. Answers the form of a call in WAITING_INPUT."""
+    """Scope approve. Answers the form of a call in WAITING_INPUT. If the call has a `question`, only the
+    token that made it, or started its run, can answer.
+    """
     Release: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.ReleaseRequest, _gateway_pb2.ToolCall]
     """Scope approve. Lifts the hold that a send of unknown outcome put on its thread."""
 
@@ -80,7 +82,9 @@ class GatewayAsyncStub(GatewayStub):
     Reject: _aio.UnaryUnaryMultiCallable[_gateway_pb2.RejectRequest, _gateway_pb2.ToolCall]  # type: ignore[assignment]
     """Scope approve."""
     Submit: _aio.UnaryUnaryMultiCallable[_gateway_pb2.SubmitRequest, _gateway_pb2.ToolCall]  # type: ignore[assignment]
-    """Scope approve. Answers the form of a call in WAITING_INPUT."""
+    """Scope approve. Answers the form of a call in WAITING_INPUT. If the call has a `question`, only the
+    token that made it, or started its run, can answer.
+    """
     Release: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ReleaseRequest, _gateway_pb2.ToolCall]  # type: ignore[assignment]
     """Scope approve. Lifts the hold that a send of unknown outcome put on its thread."""
 
@@ -159,7 +163,9 @@ class GatewayServicer(metaclass=_abc_1.ABCMeta):
         request: _gateway_pb2.SubmitRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_gateway_pb2.ToolCall, _abc.Awaitable[_gateway_pb2.ToolCall]]:
-        """Scope approve. Answers the form of a call in WAITING_INPUT."""
+        """Scope approve. Answers the form of a call in WAITING_INPUT. If the call has a `question`, only the
+        token that made it, or started its run, can answer.
+        """
 
     @_abc_1.abstractmethod
     def Release(

@@ -143,6 +143,8 @@ class RunStatus(_message.Message):
     NOTE_FIELD_NUMBER: _builtins.int
     WITHHELD_FIELD_NUMBER: _builtins.int
     CLIENT_CALLS_FIELD_NUMBER: _builtins.int
+    QUESTIONS_FIELD_NUMBER: _builtins.int
+    CARD_JSON_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     agent: _builtins.str
     state: _builtins.str
@@ -153,9 +155,15 @@ class RunStatus(_message.Message):
     """Why it failed, was cancelled or is delayed."""
     withheld: _builtins.bool
     """The run read something that the token's subject may not, so there is no answer or note."""
+    card_json: _builtins.str
+    """The Adaptive Card that `answer` is the text of."""
     @_builtins.property
     def client_calls(self) -> _containers.RepeatedCompositeFieldContainer[Global___ClientCall]:
         """What the run waits for its client to do. Nobody else is shown these."""
+
+    @_builtins.property
+    def questions(self) -> _containers.RepeatedCompositeFieldContainer[Global___RunQuestion]:
+        """What it waits for its requester to answer, each with Gateway.Submit."""
 
     def __init__(
         self,
@@ -167,14 +175,45 @@ class RunStatus(_message.Message):
         note: _builtins.str = ...,
         withheld: _builtins.bool = ...,
         client_calls: _abc.Iterable[Global___ClientCall] | None = ...,
+        questions: _abc.Iterable[Global___RunQuestion] | None = ...,
+        card_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answer", b"answer", "client_calls", b"client_calls", "id", b"id", "note", b"note", "state", b"state", "withheld", b"withheld"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answer", b"answer", "card_json", b"card_json", "client_calls", b"client_calls", "id", b"id", "note", b"note", "questions", b"questions", "state", b"state", "withheld", b"withheld"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RunStatus: _TypeAlias = RunStatus  # noqa: Y015
+
+@_typing.final
+class RunQuestion(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_ID_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    FORM_SCHEMA_JSON_FIELD_NUMBER: _builtins.int
+    CARD_JSON_FIELD_NUMBER: _builtins.int
+    call_id: _builtins.str
+    text: _builtins.str
+    form_schema_json: _builtins.str
+    card_json: _builtins.str
+    """Set if it is a card. What one of its buttons submits fits the schema."""
+    def __init__(
+        self,
+        *,
+        call_id: _builtins.str = ...,
+        text: _builtins.str = ...,
+        form_schema_json: _builtins.str = ...,
+        card_json: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "card_json", b"card_json", "form_schema_json", b"form_schema_json", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunQuestion: _TypeAlias = RunQuestion  # noqa: Y015
 
 @_typing.final
 class ClientCall(_message.Message):

@@ -67,6 +67,13 @@ class ClientAnswer(BaseModel):
     wait_seconds: float = Field(0, ge=0, le=LONGEST_WAIT)
 
 
+class RunQuestion(BaseModel):
+    call_id: str = Field(description="Answer with POST tool-calls/{call_id}/submit")
+    text: str
+    form_schema: Any
+    card: Any = Field(description="An Adaptive Card, if it is one")
+
+
 class RunStatus(BaseModel):
     id: str
     agent: str
@@ -75,6 +82,8 @@ class RunStatus(BaseModel):
     note: str = Field(description="Why it failed, was cancelled or is delayed")
     withheld: bool = Field(description="It read something that the token's subject may not")
     client_calls: list[ClientCall] = Field(description="What it waits for the client that started it to do")
+    questions: list[RunQuestion] = Field(description="What it waits for its requester to answer")
+    card: Any = Field(description="The Adaptive Card that `answer` is the text of")
 
 
 class Turn(BaseModel):

@@ -75,6 +75,9 @@ class ToolCall(CallSummary):
     requester: str
     approver: str
     form_schema: Any
+    question: str = Field("", description="What its requester is asked. Nobody else can answer")
+    response: str = Field("", description="What is configured to follow it, as text")
+    card: Any = Field(None, description="The Adaptive Card of the question or the response")
     admin_tags: list[str]
     explanation: list[str] = Field(description="Why it was allowed, held or denied, and who decided")
     had_read: list[str] = Field(description="What its run had read by then that is not public")

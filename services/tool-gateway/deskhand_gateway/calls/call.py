@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 import orjson
 
-from deskhand.calls import Outcome
+from deskhand.calls import Outcome, Question
 from deskhand.flow.authority import Context
 from deskhand.flow.labels import Label
 from deskhand.modes import Mode
 from deskhand.values import Value
 from deskhand_gateway.calls.states import WAITING, State
+from deskhand_gateway.inputs.state import Filling
 
 Verdict = Literal["allow", "hold", "deny"]
 
@@ -41,6 +42,12 @@ class Request(Value):
     caller: str = ""
     dry_run: bool = False
     via: Via | None = None
+    # The call that led to it: it carries that one's question or response, or repeats it.
+    follows: str = ""
+
+    @property
+    def is_step(self) -> bool:
+        return bool(self.via and self.via.parent)
 
 
 class Finding(Value):
@@ -88,6 +95,17 @@ class Record(Value):
     for_person: bool = False
     # The strictest that it has been judged under.
     mode: Mode = "live"
+    filling: Filling | None = None
+
+    @property
+    def filled(self) -> dict[str, Any]:
+        """The inputs that came from the configuration or the requester."""
+        return self.filling.values if self.filling else {}
+
+    @property
+    def question(self) -> Question | None:
+        """What it has asked its requester. Nobody else may answer."""
+        return self.filling.question if self.filling else None
 
     @property
     def verdict(self) -> Verdict:

@@ -8,7 +8,7 @@ from typing import Any
 from deskhand.calls import Outcome
 from deskhand.catalog.tenant import Tenant
 from deskhand.catalog.tokens import Token
-from deskhand.errors import Conflict, Forbidden, Invalid
+from deskhand.errors import Conflict, Forbidden, Invalid, NotFound
 from deskhand.flow.audience import ORGANIZATION
 from deskhand.flow.labels import Label, Source
 from deskhand.ids import parse_id
@@ -16,6 +16,7 @@ from deskhand_gateway.calls.call import Approval, Call, Decision, Record, now
 from deskhand_gateway.calls.states import WAITING, State
 from deskhand_gateway.calls.store import CallStore, Overtaken
 from deskhand_gateway.calls.worker import Worker
+from deskhand_gateway.inputs.asking import is_requester
 from deskhand_gateway.policy import pipeline
 from deskhand_gateway.policy.case import Case
 
@@ -69,13 +70,45 @@ class Decisions:
             return await self._resume(await self._worker.moves.end(case, State.REJECTED, outcome))
 
     async def submit(self, token: Token, call_id: str, values: dict[str, Any]) -> Call:
+        if await self._has_asked(token, call_id):
+            return await self._answer(token, call_id, values)
         async with self._deciding(token, call_id, State.WAITING_INPUT) as case:
+            if case.record.question:
+                raise Forbidden("Only the requester can answer this. An approver can reject it.")
             if case.found:
                 case.tool.check_inputs(values)
             record = _decided(case.record, "filled in", token).but(inputs=values, expires_at=None)
             return await self._resume(
                 await self._store.move(case.tenant, case.call, State.CREATED, record=record)
             )
+
+    async def _has_asked(self, token: Token, call_id: str) -> bool:
+        """Whether the call has, or had, a question for this token."""
+        with suppress(NotFound):
+            call = await self._store.get(token.tenant, call_id)
+            filling = call.record.filling
+            has_form = call.state is State.WAITING_INPUT and not call.record.question
+            if filling and (filling.question or filling.tries) and not has_form:
+                return await is_requester(await self._worker.case(call), token)
+        return False
+
+    async def _answer(self, token: Token, call_id: str, values: dict[str, Any]) -> Call:
+        async with self._worker.claims.hold(parse_id(call_id, "call")):
+            call = await self._store.get(token.tenant, call_id)
+            if call.state in WAITING:
+                call = await self._worker.drive(call)  # It may have lapsed this moment.
+            if not (
+                call.state is State.WAITING_INPUT and (filling := call.record.filling) and filling.question
+            ):
+                raise Conflict(f"Call {call_id} is {call.state}, and waits for no answer of yours.")
+            decision = Decision(what="filled in", by=call.request.context.requester.address, at=now())
+            record = call.record.but(
+                filling=filling.having_heard(values),
+                decisions=(*call.record.decisions, decision),
+                expires_at=None,
+            )
+            tenant = (await self._worker.case(call)).tenant
+            return await self._resume(await self._store.move(tenant, call, State.CREATED, record=record))
 
     async def release(self, token: Token, call_id: str) -> Call:
         async with self._deciding(token, call_id, State.ERROR) as case:

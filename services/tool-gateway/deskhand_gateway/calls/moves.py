@@ -14,6 +14,7 @@ from deskhand_gateway.calls.call import Call, Finding, now
 from deskhand_gateway.calls.failures import after_failure
 from deskhand_gateway.calls.states import State
 from deskhand_gateway.calls.store import CallStore
+from deskhand_gateway.inputs.after import followed
 from deskhand_gateway.people.chains import timetable
 from deskhand_gateway.policy import halts, stand_ins
 from deskhand_gateway.policy.case import Case
@@ -104,8 +105,14 @@ class Moves:
         )
 
     async def succeed(self, case: Case, result: Result) -> Call:
-        outcome = Outcome(result=result.value, label=result.label, acts=case.acts, ending=result.ending)
-        return await self.end(case, State.DONE, outcome, once=case.call.once)
+        outcome = Outcome(
+            result=result.value,
+            label=result.label,
+            acts=case.acts,
+            ending=result.ending,
+            response=result.response,
+        )
+        return await self.end(case, State.DONE, await followed(case, outcome), once=case.call.once)
 
     async def give_up(self, case: Case, why: str) -> Call:
         # A thread is held instead, which a person can undo. Anything else may never be repeated.
@@ -115,6 +122,8 @@ class Moves:
         )
 
     async def end(self, case: Case, state: State, outcome: Outcome, once: str | None = None) -> Call:
+        if filling := case.record.filling:
+            outcome = outcome.model_copy(update={"label": outcome.label & filling.label})
         if case.unveiled:
             outcome = stand_ins.labelled(case, outcome)
         if case.use.direct:

@@ -119,7 +119,12 @@ class CallStore:
         context = Context.model_validate(row["context"])
         via = Via(topic=asked["topic"]) if "topic" in asked else None
         request = Request(
-            tool=asked["tool"], arguments=asked["arguments"], agent=row["agent"], context=context, via=via
+            tool=asked["tool"],
+            arguments=asked["arguments"],
+            agent=row["agent"],
+            context=context,
+            via=via,
+            follows=asked.get("follows", ""),
         )
         return Call(event.call_id, event.tenant, event.run_id, request, trace)
 
@@ -199,7 +204,8 @@ class CallStore:
 def _request_of(call: Call) -> tuple[object, ...]:
     if call.in_doubt:
         return "doubt", call.request.agent, None
-    return _REQUEST_KINDS.get(call.state), call.request.agent, call.record.expires_at
+    kind = None if call.record.question else _REQUEST_KINDS.get(call.state)
+    return kind, call.request.agent, call.record.expires_at
 
 
 def _call(row: Row) -> Call:

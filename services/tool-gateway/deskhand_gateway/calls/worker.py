@@ -20,6 +20,7 @@ from deskhand_gateway.calls.lapses import expiry, lapse
 from deskhand_gateway.calls.moves import Moves, error_outcome
 from deskhand_gateway.calls.states import ENDED, WAITING, State
 from deskhand_gateway.calls.store import CallStore, Overtaken
+from deskhand_gateway.inputs import asking
 from deskhand_gateway.policy import halts, pipeline
 from deskhand_gateway.policy.case import Case
 from deskhand_gateway.policy.thread import REPEATED
@@ -51,7 +52,11 @@ class Worker:
         needed_person = via and call.needs_person
         while call.state not in ENDED and not call.busy:
             case = await self.case(call)
-            if why := lapse(case):
+            if call.record.question and (
+                outcome := await asking.ending(case, call.record.question, self._store)
+            ):
+                call = await self.moves.end(case, State.REJECTED, outcome)
+            elif why := lapse(case):
                 state = State.ERROR if call.state is State.CREATED else State.REJECTED
                 call = await self.moves.end(case, state, error_outcome(case, "rejected", why))
             elif call.state in WAITING:
@@ -74,6 +79,10 @@ class Worker:
                         mark_failed(executing, call.outcome.error_kind)
                 if call.state not in WAITING:
                     break
+        if call.request.follows and call.state is State.REJECTED:
+            # It may have carried the question of a call that still waits.
+            asker = ToolRequested(tenant=call.tenant, call_id=call.request.follows, run_id=call.run_id)
+            self._runtime.bus.publish(TOOL_REQUESTED, asker)
         if via and via.parent:
             if call.state in ENDED or call.needs_person != needed_person:
                 flow = ToolRequested(tenant=call.tenant, call_id=via.parent, run_id=call.run_id)
@@ -108,6 +117,9 @@ class Worker:
                 case, State.DONE, Outcome(result=preview, label=case.record.quotes or Label())
             )
         if verdict == "hold":
+            if (question := case.record.question) and question.body and not case.shadow:
+                if refused := await asking.post(case, question, self._store, self.claims, self.drive):
+                    return await self.moves.end(case, State.ERROR, refused)
             return await self.moves.hold(case)
         if case.acts or case.tool.contained:
             try:

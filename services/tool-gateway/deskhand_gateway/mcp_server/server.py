@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import logging
 from contextlib import suppress
 from datetime import timedelta
@@ -30,7 +31,9 @@ from deskhand.values import digest
 from deskhand_gateway.calls.call import Call, now
 from deskhand_gateway.calls.direct import call_id_of
 from deskhand_gateway.calls.states import ENDED, State
+from deskhand_gateway.inputs.offering import rules_for
 from deskhand_gateway.mcp_server import wording
+from deskhand_gateway.policy.arguments import json_object
 from deskhand_gateway.policy.case import NO_SETTINGS
 from deskhand_gateway.rpc.gateway import Gateway
 from deskhand_gateway.tools.tool import AnyTool, Json, model_name
@@ -54,6 +57,16 @@ _CALL_STATUS = types.Tool(
     description="What has become of a call that was held, or still running.",
     input_schema={"type": "object", "properties": {"call_id": {"type": "string"}}, "required": ["call_id"]},
     annotations=wording.annotations(Effect.READ),
+)
+_CALL_ANSWER = types.Tool(
+    name="call_answer",
+    description="Pass the user's answer to a call whose status is input_needed. The call then goes on.",
+    input_schema={
+        "type": "object",
+        "properties": {"call_id": {"type": "string"}, "values": {"type": "object"}},
+        "required": ["call_id", "values"],
+    },
+    annotations=wording.annotations(Effect.OUTWARD),
 )
 
 
@@ -87,7 +100,10 @@ class _Methods:
 
     async def list_tools(self, ctx: Context, params: object) -> types.ListToolsResult:
         token, tenant, agent = await self._caller(ctx)
-        tools = [wording.listed(tenant, tool) for tool in (await self._tools(token, tenant, agent)).values()]
+        own = (await self._tools(token, tenant, agent)).values()
+        tools = [wording.listed(tenant, tool, agent) for tool in own]
+        if any(rule.ask for tool in own for rule in rules_for(tenant, agent, tool.name).values()):
+            tools.append(_CALL_ANSWER)
         return types.ListToolsResult(tools=[*tools, _AUTHORIZATION_STATUS, _CALL_STATUS])
 
     async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
@@ -99,6 +115,8 @@ class _Methods:
                     return wording.success(self._status(token, tenant, agent))
                 if params.name == _CALL_STATUS.name:
                     return wording.result_of(await self._gateway.find(token, str(arguments.get("call_id"))))
+                if params.name == _CALL_ANSWER.name:
+                    return await self._answer(token, arguments)
                 if tool := (await self._tools(token, tenant, agent)).get(params.name):
                     return await self._invoke(token, tool, arguments, headers.get(SESSION_HEADER, ""))
         except DeskhandError as error:
@@ -107,6 +125,13 @@ class _Methods:
             log.exception("An MCP call failed")
             return wording.failure("The gateway failed, and the call may or may not have taken effect.")
         raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {params.name[:100]}")
+
+    async def _answer(self, token: Token, arguments: Json) -> types.CallToolResult:
+        call = await self._gateway.find(token, str(arguments.get("call_id")))
+        if not call.record.question:
+            return wording.result_of(call, repeat="It waits for no answer.")
+        values = json_object(json.dumps(arguments.get("values")), "values")
+        return wording.result_of(await self._gateway.submit(token, call.id, values))
 
     async def _invoke(
         self, token: Token, tool: AnyTool, arguments: Json, session: str

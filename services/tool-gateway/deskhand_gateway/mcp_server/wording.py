@@ -7,7 +7,9 @@ from deskhand.catalog.tenant import Tenant
 from deskhand.values import to_json
 from deskhand_gateway.calls.call import Call
 from deskhand_gateway.calls.states import ENDED, WAITING
+from deskhand_gateway.inputs.offering import open_parameters, rules_for
 from deskhand_gateway.policy.badges import badges_of
+from deskhand_gateway.tools.cards.card import MEDIA_TYPE
 from deskhand_gateway.tools.tool import AnyTool, BuiltIn, Json, model_name
 
 DRY_RUN = "dry_run"
@@ -46,13 +48,14 @@ def annotations(effect: Effect, *, own: bool = True) -> types.ToolAnnotations:
     )
 
 
-def listed(tenant: Tenant, tool: AnyTool) -> types.Tool:
-    properties = tool.parameters.get("properties", {}) | ({DRY_RUN: _PREVIEW} if tool.previews else {})
+def listed(tenant: Tenant, tool: AnyTool, agent: str) -> types.Tool:
+    schema = open_parameters(tool, rules_for(tenant, agent, tool.name))
+    properties = schema.get("properties", {}) | ({DRY_RUN: _PREVIEW} if tool.previews else {})
     return types.Tool(
         name=model_name(tool.name),
         title=tool.name,
         description=" ".join([*(badge.label for badge in badges_of(tenant, tool)), tool.description]),
-        input_schema=tool.parameters | {"properties": properties},
+        input_schema=schema | {"properties": properties},
         annotations=annotations(tool.effect, own=isinstance(tool, BuiltIn)),
         _meta=_ALWAYS_CONFIRM if tool.effect is Effect.OUTWARD else None,
     )
@@ -63,13 +66,35 @@ def result_of(call: Call, **more: object) -> types.CallToolResult:
         if call.outcome.error:
             return failure(call.outcome.error)
         value = call.outcome.result
-        return success((value if isinstance(value, dict) else {"result": value}) | more)
+        result = success((value if isinstance(value, dict) else {"result": value}) | more)
+        result.content += _response(call)
+        return result
+    if question := call.record.question:
+        note = "Nothing has happened yet. Ask the user, and pass their answer to call_answer."
+        asked = {"call_id": call.id, "question": question.text, "form_schema": question.form}
+        return success({"status": "input_needed", **asked, "note": note})
     if call.state in WAITING:
         reasons = [finding.reason for finding in call.record.findings if finding.verdict == "hold"]
         note = "Nothing has happened yet. A person must decide. Do not repeat the call."
         return success({"status": "held", "call_id": call.id, "reasons": reasons, "note": note})
     note = f"It is still under way. Do not repeat it: ask call_status. {call.record.delay}".strip()
     return success({"status": "running", "call_id": call.id, "note": note})
+
+
+def _response(call: Call) -> list[types.ContentBlock]:
+    if not (response := call.outcome and call.outcome.response):
+        return []
+    if response.write is not None:
+        advice = f"Write the user a response from this result. {response.write}".strip()
+        return [types.TextContent(text=advice, annotations=types.Annotations(audience=["assistant"]))]
+    for_user = types.Annotations(audience=["user"])
+    blocks: list[types.ContentBlock] = [types.TextContent(text=response.text, annotations=for_user)]
+    if response.card:
+        card = types.TextResourceContents(
+            uri=f"ui://deskhand/cards/{call.id}", mime_type=MEDIA_TYPE, text=to_json(response.card).decode()
+        )
+        blocks.append(types.EmbeddedResource(resource=card, annotations=for_user))
+    return blocks
 
 
 def success(value: Json) -> types.CallToolResult:

@@ -106,7 +106,7 @@ def _passages(matter: Matter) -> Iterator[Passage]:
     if matter.request.kind == "question":
         yield Passage(heading="The question", text=plan["message"])
     elif case and not _is_mail(plan):
-        values = case.call.arguments | (case.record.inputs or {})
+        values = case.call.arguments | case.record.filled | (case.record.inputs or {})
         # Indented, so that a value's second line cannot pass for another value.
         lines = ("\n\u2003".join(f"{name}: {_text(it)}".splitlines()) for name, it in values.items())
         yield Passage(heading="The values", text="\n".join(lines) or "None")

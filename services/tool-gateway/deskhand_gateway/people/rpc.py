@@ -11,12 +11,12 @@ from deskhand.v1 import people_pb2 as pb
 from deskhand.v1.people_pb2_grpc import PeopleServicer
 from deskhand_gateway.calls.decisions import approves
 from deskhand_gateway.calls.states import State
+from deskhand_gateway.inputs.offering import open_parameters, rules_for
 from deskhand_gateway.people.cards import card_of, moment
 from deskhand_gateway.people.matter import Matter, Matters
 from deskhand_gateway.people.notices import Notices
 from deskhand_gateway.people.requests import Answer, Request, Requests
 from deskhand_gateway.rpc.messages import json_text
-from deskhand_gateway.tools.mailbox.reading import TARGET
 
 _PAGE, _LARGEST_PAGE = 50, 200
 _LONGEST_ANSWER = 20_000
@@ -100,10 +100,11 @@ class People(PeopleServicer):
         elif case and case.found and card.kind == "form":
             card.form_schema_json = json_text(case.found.form)
         elif case and case.found and card.kind == "approval":
-            schema = case.found.parameters
-            editable = {name: it for name, it in schema.get("properties", {}).items() if name != TARGET}
-            card.form_schema_json = json_text(schema | {"properties": editable})
-            card.values_json = json_text(case.call.arguments)
+            rules = rules_for(case.tenant, card.agent, case.found.name)
+            editable = open_parameters(case.found, rules, case.found.unshown(case.tenant))
+            card.form_schema_json = json_text(editable)
+            answered = {name: it for name, it in case.record.filled.items() if name in editable["properties"]}
+            card.values_json = json_text(case.call.arguments | answered)
         return card
 
 

@@ -1,6 +1,6 @@
 """Whether this agent may use this tool, for this requester, at all."""
 
-from deskhand.calls import COMPLETE
+from deskhand.calls import COMPLETE, SHOW_CARD
 from deskhand.catalog.config.agents import Agent, Assignment
 from deskhand.catalog.requesters import TOKEN_LAPSED
 from deskhand.flow.audience import fold
@@ -31,10 +31,12 @@ async def identity(case: Case) -> Objections:
 
 async def assignment(case: Case) -> Objections:
     request, tool = case.call.request, case.found
+    # A card that follows a tool comes from the configuration.
+    for_all = (COMPLETE, SHOW_CARD) if request.follows else (COMPLETE,)
     if tool and request.via:
         if why := grants.refusal(case.tenant.config, case.agent, request.via, tool.name):
             return deny(why)
-    elif not tool or (not case.agent.may_call(tool.name) and tool.name != COMPLETE):
+    elif not tool or (not case.agent.may_call(tool.name) and tool.name not in for_all):
         return deny(
             f"Agent {request.agent} has no tool {request.tool[:100]!r}. Use only those that are listed."
         )

@@ -2,10 +2,12 @@
 
 import orjson
 
+from deskhand.catalog.config.inputs import inputs_of
 from deskhand.errors import Invalid
 from deskhand.flow.labels import Label
 from deskhand.flow.links import links_in
 from deskhand.values import deeper_than, digest
+from deskhand_gateway.inputs.filling import fill_in
 from deskhand_gateway.policy.case import Case, Objections, deny, hold
 from deskhand_gateway.tools.tool import Json
 
@@ -38,6 +40,9 @@ async def inputs(case: Case) -> Objections:
         added = _links(edits) - _links(case.written)
         case.use.context = case.use.context.having_read(Label.of(links=added))
         case.written |= edits
+    if (rules := inputs_of(case.settings, case.assignment)) or case.tool.asks or case.record.filling:
+        if objections := await fill_in(case, rules):
+            return objections
     case.needs_input = case.tool.form is not None and case.record.inputs is None
     return hold("A person must fill in this tool's form.") if case.needs_input else ()
 

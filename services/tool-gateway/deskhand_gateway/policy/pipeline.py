@@ -64,7 +64,7 @@ async def judge(case: Case, *, for_real: bool, checks: tuple[Check, ...] = ()) -
                 case.note(finding)
             if verdict == "deny":
                 return "deny"
-        if case.needs_input and check is access.scope:
+        if case.needs_input and (check is access.scope or case.record.question):
             break  # Without its form there is no plan to judge.
     if not case.held:
         return "allow"

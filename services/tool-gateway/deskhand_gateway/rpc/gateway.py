@@ -42,7 +42,12 @@ class Gateway(GatewayServicer):
         token.require("read", "invoke")
         tenant = await self._runtime.catalog.tenant(token.tenant)
         tools = await self.tools_for(token, request.agent)
-        shown = [listing.listed(self._runtime, tenant, tool, admin=token.admin) for tool in tools]
+        agent = request.agent or (
+            token.agents[0] if "invoke" in token.scopes and len(token.agents) == 1 else ""
+        )
+        shown = [
+            listing.listed(self._runtime, tenant, tool, admin=token.admin, agent=agent) for tool in tools
+        ]
         return pb.ListToolsResponse(tools=sorted(shown, key=lambda tool: (not tool.enabled, tool.name)))
 
     @unary
@@ -98,9 +103,7 @@ class Gateway(GatewayServicer):
     @unary
     async def Submit(self, request: pb.SubmitRequest, rpc: Rpc) -> pb.ToolCall:
         token, values = await self._token(rpc), json_object(request.values_json, "values")
-        return await self._show(
-            token, await self._outliving(self._decisions.submit(token, request.id, values))
-        )
+        return await self._show(token, await self.submit(token, request.id, values))
 
     @unary
     async def Release(self, request: pb.ReleaseRequest, rpc: Rpc) -> pb.ToolCall:
@@ -129,6 +132,9 @@ class Gateway(GatewayServicer):
 
     async def start(self, token: Token, request: pb.InvokeRequest) -> Call:
         return await self._outliving(self.direct.start(token, request))
+
+    async def submit(self, token: Token, call_id: str, values: dict[str, Any]) -> Call:
+        return await self._outliving(self._decisions.submit(token, call_id, values))
 
     async def drain(self) -> None:
         """What is still unfinished then is cancelled, and another replica takes it over."""

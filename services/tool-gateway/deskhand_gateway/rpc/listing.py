@@ -5,6 +5,7 @@ from functools import partial
 
 from deskhand.calls import COMPLETE
 from deskhand.catalog.config.agents import FIND_TOOLS, USE_TOOL, Agent, Assignment
+from deskhand.catalog.config.inputs import inputs_of
 from deskhand.catalog.tenant import Tenant
 from deskhand.errors import NotFound
 from deskhand.graph.consent import authorize_url, issue_state
@@ -12,14 +13,14 @@ from deskhand.rpc import Rpc, unary
 from deskhand.runtime import Runtime
 from deskhand.v1 import gateway_pb2 as pb
 from deskhand.v1.gateway_pb2_grpc import ToolboxServicer
+from deskhand_gateway.inputs.offering import open_parameters, rules_for
 from deskhand_gateway.policy.arguments import ASKS_APPROVAL
 from deskhand_gateway.policy.badges import badges_of
 from deskhand_gateway.policy.case import NO_SETTINGS, approval_mode
 from deskhand_gateway.rpc.messages import json_text
 from deskhand_gateway.tools.finder.fitting import fitted
-from deskhand_gateway.tools.mailbox.reading import TARGET, AboutMail
 from deskhand_gateway.tools.strict import strict_schema
-from deskhand_gateway.tools.tool import AnyTool, BuiltIn, Json, model_name
+from deskhand_gateway.tools.tool import AnyTool, Json, model_name
 from deskhand_gateway.tools.toolbox import Toolbox
 
 _ASKING = {"type": "boolean", "description": "Set this if a person should approve the call before it runs."}
@@ -33,7 +34,8 @@ def visible(tenant: Tenant, tool: AnyTool, permissions: Set[str]) -> bool:
     return permissions >= set(tenant.config.tools.get(tool.name, NO_SETTINGS).required_permissions)
 
 
-def listed(runtime: Runtime, tenant: Tenant, tool: AnyTool, *, admin: bool) -> pb.Tool:
+def listed(runtime: Runtime, tenant: Tenant, tool: AnyTool, *, admin: bool, agent: str = "") -> pb.Tool:
+    """For one agent, without the inputs that configuration fills in."""
     settings = tenant.config.tools.get(tool.name, NO_SETTINGS)
     badges = [pb.Badge(kind=it.kind, name=it.name, label=it.label) for it in badges_of(tenant, tool)]
     if tool.application and badges and badges[0].kind == "authorization":
@@ -43,7 +45,9 @@ def listed(runtime: Runtime, tenant: Tenant, tool: AnyTool, *, admin: bool) -> p
         name=tool.name,
         display_name=settings.display_name or tool.name,
         description=settings.description or tool.description,
-        parameters_json=json_text(tool.parameters),
+        parameters_json=json_text(
+            open_parameters(tool, rules_for(tenant, agent, tool.name) if agent else {})
+        ),
         effect=tool.effect,
         badges=badges,
         active=settings.active,
@@ -106,12 +110,8 @@ def offered_tool(tenant: Tenant, agent: Agent, tool: AnyTool) -> pb.OfferedTool:
 
 
 def _for_model(tenant: Tenant, agent: Agent, tool: AnyTool) -> Json:
-    properties = dict(tool.parameters.get("properties", {}))
-    if isinstance(tool, BuiltIn) and issubclass(tool.arguments, AboutMail):
-        del properties[TARGET]
-    if isinstance(tool, BuiltIn) and not any(it.send_as for it in tenant.config.mailboxes.values()):
-        properties.pop("send_as", None)  # No value could be right, and small models fill in what they see.
     settings = tenant.config.tools.get(tool.name, NO_SETTINGS)
-    if approval_mode(settings, agent.assigned.get(tool.name, Assignment())) == "agent_decides":
-        properties[ASKS_APPROVAL] = _ASKING
-    return tool.parameters | {"properties": properties}
+    assignment = agent.assigned.get(tool.name, Assignment())
+    schema = open_parameters(tool, inputs_of(settings, assignment), tool.unshown(tenant))
+    asking = {ASKS_APPROVAL: _ASKING} if approval_mode(settings, assignment) == "agent_decides" else {}
+    return schema | {"properties": schema.get("properties", {}) | asking}

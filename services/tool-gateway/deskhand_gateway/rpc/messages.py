@@ -38,7 +38,10 @@ def call_message(case: Case, *, with_content: bool) -> pb.ToolCall:
         message.expires_at.FromDatetime(call.record.expires_at)
     if with_content:
         _add_content(message, call)
-        if call.state is State.WAITING_INPUT and case.found:
+        if call.state is State.WAITING_INPUT and (question := call.record.question):
+            message.question, message.card_json = question.text, json_text(question.card)
+            message.form_schema_json = json_text(question.form)
+        elif call.state is State.WAITING_INPUT and case.found:
             message.form_schema_json = json_text(case.found.form)
     return message
 
@@ -55,3 +58,5 @@ def _add_content(message: pb.ToolCall, call: Call) -> None:
     message.had_read.extend(source.name for source in context.label.sources)
     if call.outcome:
         message.result_json, message.error = json_text(call.outcome.result), call.outcome.error
+        if response := call.outcome.response:
+            message.response, message.card_json = response.text, json_text(response.card)

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import Field, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
-from deskhand.calls import Outcome
+from deskhand.calls import Outcome, Response
 from deskhand.calls import model_name as model_name
 from deskhand.catalog.applications import ApplicationName
 from deskhand.catalog.config.fields import Approval, Effect, Feature, Section
@@ -27,6 +27,11 @@ Json = dict[str, Any]
 
 class Arguments(Section):
     """Models send null for what they mean to leave out, as YAML does."""
+
+    @classmethod
+    def unshown(cls, tenant: Tenant) -> frozenset[str]:
+        """See Tool.unshown."""
+        return frozenset()
 
 
 class Place(Value):
@@ -65,6 +70,7 @@ class Result:
     value: Any
     label: Label = Label()
     ending: str | None = None
+    response: Response | None = None
 
 
 class ToolFailed(DeskhandError):
@@ -171,6 +177,8 @@ class Tool(ABC, Generic[A, P]):
     default_approval: Approval | None = None
     # JSON Schema of what a person fills in before it runs.
     form: Json | None = None
+    # Its arguments may hold a question for the requester.
+    asks: bool = False
     # Tries, with backoff, while what it needs is unavailable. By default that lasts about a day.
     attempts: int = 300
 
@@ -188,6 +196,19 @@ class Tool(ABC, Generic[A, P]):
 
     def meet(self, tools: Mapping[str, "AnyTool"]) -> None:
         """Shows it all of its tenant's tools, by the names that models see."""
+
+    def unshown(self, tenant: Tenant) -> frozenset[str]:
+        """The parameters that a run's model has no use for. Small models fill in what they see."""
+        return frozenset()
+
+    @cached_property
+    def markup(self) -> frozenset[str]:
+        """The parameters that take Markdown, where a template's values must be escaped."""
+        schemas = self.parameters.get("properties", {}).items()
+        described = (
+            (name, it.get("description", "") if isinstance(it, dict) else "") for name, it in schemas
+        )
+        return frozenset(name for name, words in described if "markdown" in f"{name} {words}".lower())
 
     def check_inputs(self, inputs: Json) -> None:
         raise Invalid(f"{self.name} has no form.")
@@ -231,6 +252,9 @@ class BuiltIn(Tool[M, P]):
     def parameters(self) -> Json:
         schema = self.arguments.model_json_schema(schema_generator=_Untitled)
         return {key: it for key, it in schema.items() if key not in ("title", "description")}
+
+    def unshown(self, tenant: Tenant) -> frozenset[str]:
+        return self.arguments.unshown(tenant)
 
     def parse(self, arguments: Json, inputs: Json) -> M:
         try:

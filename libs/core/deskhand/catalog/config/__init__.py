@@ -10,7 +10,7 @@ from deskhand.catalog.config.connections import Connection
 from deskhand.catalog.config.connectors import Connectors
 from deskhand.catalog.config.fields import Feature, Many, Name, Section, ToolName
 from deskhand.catalog.config.flows import Flow, check_nesting
-from deskhand.catalog.config.inputs import Usage, VariableName
+from deskhand.catalog.config.inputs import VariableName
 from deskhand.catalog.config.knowledge import Knowledge, KnowledgeSource, Retention
 from deskhand.catalog.config.microsoft import Mailbox, Microsoft
 from deskhand.catalog.config.own_tools import Import, McpServer, Prefix, ToolType

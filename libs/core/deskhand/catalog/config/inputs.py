@@ -90,7 +90,7 @@ class After(Section):
             raise ValueError("give only one of write, send and card")
         if self.send is not None and not self.send.strip():
             raise ValueError("send: the template is empty")
-        check_variables(self.paths, (*VARIABLES, "result", "arguments"))
+        check_variables(self.paths, (*VARIABLES, "result", "arguments", *(["item"] if self.card else [])))
         return self
 
     @property

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from deskhand.catalog.config.fields import Many
 from deskhand.catalog.config.microsoft import Mailbox
+from deskhand.catalog.tenant import Tenant
 from deskhand.errors import Forbidden, Invalid
 from deskhand.flow.audience import Address
 from deskhand.flow.labels import Source
@@ -48,6 +49,11 @@ class Letter(Arguments):
     body: str
     attachments: Files = Field((), description="Names of this mail's attachments, or a tool's `file`.")
     send_as: Address | None = Field(None, description="Another address to send from, if you were given one.")
+
+    @classmethod
+    def unshown(cls, tenant: Tenant) -> frozenset[str]:
+        has_others = any(it.send_as for it in tenant.config.mailboxes.values())
+        return super().unshown(tenant) | (set() if has_others else {"send_as"})
 
 
 def drafts_of(use: Use) -> Place:

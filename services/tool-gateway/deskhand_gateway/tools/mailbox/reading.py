@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from deskhand.catalog.tenant import Tenant
 from deskhand.errors import Invalid, NotFound
 from deskhand.flow.labels import Label
 from deskhand.mail.message import FIELDS, Mail, parse_message
@@ -11,14 +12,17 @@ from deskhand_gateway.tools.mailbox.sources import labels_of
 from deskhand_gateway.tools.mailbox.views import label_of, view
 from deskhand_gateway.tools.tool import Arguments, Json, Plan, Reader, Result, Use
 
-# Runs are about a mail already, so models are not shown this argument.
-TARGET = "message_id"
 _THREAD_CHARACTERS = 100_000
 _SHORTEST_TEXT = 500
 
 
 class AboutMail(Arguments):
     message_id: str = Field("", max_length=1000, description="Graph's id of the mail.")
+
+    @classmethod
+    def unshown(cls, tenant: Tenant) -> frozenset[str]:
+        """A run is about a mail already."""
+        return super().unshown(tenant) | {"message_id"}
 
 
 async def target_mail(runtime: Runtime, use: Use, arguments: AboutMail) -> tuple[Mail, Label]:

@@ -1,0 +1,1 @@
+"""Adaptive Cards for the requester."""
