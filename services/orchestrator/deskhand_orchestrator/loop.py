@@ -111,9 +111,9 @@ class Loop:
             instructions = tenant.config.agents[run.agent].instructions
             if turn := await sequels.take_turn(run, instructions, partial(self._ask, tenant, run)):
                 return turn
-        if tenant.config.agents[run.agent].topics and not (start and start.call):
-            if turn := await topics.take_turn(self._runtime.database, tenant, run, opening):
-                return turn
+        has_topics = tenant.config.agents[run.agent].topics and not (start and start.call)
+        if has_topics and (turn := await topics.take_turn(self._runtime.database, tenant, run, opening)):
+            return turn
         brief_id, brief = await self._briefs.of(tenant, run)
         if start and start.call:
             reply = _as_reply(start.call)

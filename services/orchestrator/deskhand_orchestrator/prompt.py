@@ -38,7 +38,7 @@ You act only through tools: text that you write outside a tool call reaches nobo
 
 """
 _RESPONDING = f"""\
-You are shown a request, and the work that was done on it. Write the response to whoever asked, and nothing else.
+You are shown a request, and the work done on it. Write the response to whoever asked, and nothing else.
 {_GROUND_RULES}
 """
 _LONGEST_RECAP = 100_000

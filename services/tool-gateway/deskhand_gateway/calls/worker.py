@@ -117,9 +117,8 @@ class Worker:
                 case, State.DONE, Outcome(result=preview, label=case.record.quotes or Label())
             )
         if verdict == "hold":
-            if (question := case.record.question) and question.body and not case.shadow:
-                if refused := await asking.post(case, question, self._store, self.claims, self.drive):
-                    return await self.moves.end(case, State.ERROR, refused)
+            if refused := await asking.post(case, self._store, self.claims, self.drive):
+                return await self.moves.end(case, State.ERROR, refused)
             return await self.moves.hold(case)
         if case.acts or case.tool.contained:
             try:

@@ -115,7 +115,7 @@ class Wanted:
         return self.options[text] if text in self.options else folded[text.strip(_DRESSING).casefold()]
 
     def found_in(self, lines: Sequence[str], today: str) -> str:
-        """In words that were not put after its name. A choice, or a yes, must stand alone: "not yes" is none."""
+        """In words without its name. A choice, or a yes, must stand alone: "not yes" is none."""
         ask = self.ask
         if not (self.options or ask.pattern) and ask.type in ("text", None):
             return "\n".join(lines)

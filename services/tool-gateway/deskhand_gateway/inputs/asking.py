@@ -53,15 +53,17 @@ def _mail_id(call: Call) -> str:
 
 
 async def post(
-    case: Case, question: Question, store: CallStore, claims: Claims, drive: Callable[[Call], Awaitable[Call]]
+    case: Case, store: CallStore, claims: Claims, drive: Callable[[Call], Awaitable[Call]]
 ) -> Outcome | None:
-    """Sends it as a reply of the agent's, with one id and so only once. An outcome says that it was refused."""
+    """A question by mail is a reply with one id, so it goes once. An outcome says that it was refused."""
     call, filling = case.call, case.record.filling
+    if case.shadow or not (filling and (question := filling.question) and question.body):
+        return None
     request = Request(
         tool=REPLY,
         arguments=to_json({"body": question.body}).decode(),
         agent=call.request.agent,
-        context=case.use.context.having_read(filling.label) if filling else case.use.context,
+        context=case.use.context.having_read(filling.label),
         follows=call.id,
     )
     async with claims.hold(reply_id := _mail_id(call)):

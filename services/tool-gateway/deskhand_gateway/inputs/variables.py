@@ -21,7 +21,8 @@ WHERE run_id = $1 AND id <> $2 AND translate(request::text, '.:', '__') LIKE '%'
 ORDER BY created_at DESC, id DESC LIMIT 50
 """
 _UNSTORED = """
-SELECT requests, ARRAY(SELECT unnest(run.pending) EXCEPT SELECT id FROM gateway.calls WHERE run_id = $1) AS ids
+SELECT requests,
+    ARRAY(SELECT unnest(run.pending) EXCEPT SELECT id FROM gateway.calls WHERE run_id = $1) AS ids
 FROM orchestrator.runs AS run JOIN orchestrator.turns ON run_id = $1 AND number = run.turns WHERE run.id = $1
 """
 

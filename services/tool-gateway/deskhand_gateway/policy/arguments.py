@@ -40,9 +40,9 @@ async def inputs(case: Case) -> Objections:
         added = _links(edits) - _links(case.written)
         case.use.context = case.use.context.having_read(Label.of(links=added))
         case.written |= edits
-    if (rules := inputs_of(case.settings, case.assignment)) or case.tool.asks or case.record.filling:
-        if objections := await fill_in(case, rules):
-            return objections
+    rules = inputs_of(case.settings, case.assignment)
+    if (rules or case.tool.asks or case.record.filling) and (objections := await fill_in(case, rules)):
+        return objections
     case.needs_input = case.tool.form is not None and case.record.inputs is None
     return hold("A person must fill in this tool's form.") if case.needs_input else ()
 

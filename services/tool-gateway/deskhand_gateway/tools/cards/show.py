@@ -15,7 +15,7 @@ ANSWERS = "answers"
 
 class CardArguments(Arguments):
     card: dict[str, Any] = Field(
-        description="An Adaptive Card: `body` of TextBlock, FactSet, layout and Input elements, and `actions`."
+        description="An Adaptive Card: `body` of text, facts, layout and inputs, and `actions`. No images."
     )
     answers: dict[str, Any] = Field({}, description="Filled in from the requester's answer.")
 
