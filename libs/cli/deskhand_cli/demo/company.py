@@ -33,11 +33,16 @@ CLIENTS = {
     for it in ("sign_in", "teams")
 }
 SOURCES = {"handbook": "public", "internal": "organization"}
+MEMORIES = (
+    {"key": "holidays", "value": "The shop is closed from 24 to 26 December.", "audience": "public"},
+    {"key": "tone", "value": "Never promise a delivery date.", "category": "guideline", "priority": 80},
+    {"key": "size", "value": "Rides a 54 cm frame.", "contact": "casey@customer.example"},
+)
 
 _INSTRUCTIONS = f"""\
 You answer the support mailbox of Larkspur Cycles, a shop for bicycles and their parts.
 Search the knowledge base before you answer, and say only what it supports. Reply once, briefly and kindly.
-If it has no answer, say so, and that a colleague will follow up.
+If it has no answer, report the gap, open a ticket, and say that a colleague will follow up.
 If a customer asks for the refund of an order that they name, issue it, and then tell them the outcome.
 If you need a decision, ask {OWNER}.
 Forward complaints about injuries or legal matters to {OWNER}.
@@ -64,6 +69,8 @@ def configuration(microsoft: dict[str, Any], sandbox_url: str, shop_url: str) ->
                     "mailbox_messages.search:other",
                     "request_human_input",
                     "executions",
+                    "report_knowledge_gap",
+                    "tickets.create",
                     REFUND,
                 ],
                 "mailbox_scopes": [ORDERS],

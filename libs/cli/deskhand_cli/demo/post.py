@@ -14,12 +14,14 @@ from deskhand_cli.demo import company
 from deskhand_cli.folder import DataFolder, read_json
 
 
-def compose(text: str, subject: str | None = None, sender: str | None = None) -> bytes:
+def compose(
+    text: str, subject: str | None = None, sender: str | None = None, to: str = company.MAILBOX
+) -> bytes:
     if "@" not in (address := parseaddr(sender or company.CUSTOMER)[1]):
         raise Invalid("--from takes an email address.")
     message = EmailMessage()
     try:
-        message["From"], message["To"] = sender or company.CUSTOMER, company.MAILBOX
+        message["From"], message["To"] = sender or company.CUSTOMER, to
         message["Subject"] = subject or textwrap.shorten(text, 60, placeholder="...")
         message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=address.rpartition("@")[2])
         message.set_content(text)

@@ -16,6 +16,7 @@ from deskhand.runtime import Runtime
 from deskhand.telemetry import log_to
 from deskhand_cli.client import open_api
 from deskhand_cli.demo import company
+from deskhand_cli.demo.mailbox_page import add_mailbox_page
 from deskhand_cli.demo.narrator import Narrator
 from deskhand_cli.demo.post import compose
 from deskhand_cli.embedded import all_services, announced, command_line, own_database, ports
@@ -68,6 +69,7 @@ async def up(folder: DataFolder, port: int | None, config: Config | None) -> Asy
                 say(f"Warning: {warning}")
         tokens = await _tokens(hosted.runtime, folder)
 
+        add_mailbox_page(hosted, m365, company.TENANT, company.MAILBOX)
         mailbox = m365.organizations[company.DOMAIN].mailbox(company.MAILBOX)
         narrator = Narrator(hosted.url, tokens["token"], partial(_in_inbox, mailbox))
         await asyncio.to_thread(narrator.pass_over_history)
@@ -137,6 +139,8 @@ def add_documents(url: str, token: str) -> None:
     with open_api(url, token) as api:
         for source in company.SOURCES:
             api.post(f"knowledge/sources/{source}/documents", {"documents": company.documents(source)})
+        for memory in company.MEMORIES:
+            api.post("knowledge/memory", memory)
 
 
 def _sign_in_link(url: str, token: str) -> str:
@@ -156,6 +160,7 @@ def _invite(folder: DataFolder, hosted: Hosted, link: str) -> None:
     say("\nThe demo is ready, and shows each new run here. In another terminal, in this folder:\n")
     for purpose, words in examples.items():
         say(f"  {purpose:<20}{command_line(folder, words)}")
-    say(f"\nRefunds need the approval of {company.PEOPLE[company.OWNER]}, on a web page.")
-    say(f"This link signs you in as her, once (`deskhand sign-in` prints another):\n  {link}")
-    say(f"\nREST: {hosted.url}/api/v1, with the token in {folder.demo}\nLog: {folder.log}\nCtrl-C stops it.")
+    say(f"\nREST: {hosted.url}/api/v1, with the token in {folder.demo}\nLog: {folder.log}")
+    say(f"\nOpen the console as {company.PEOPLE[company.OWNER]}, who approves refunds:\n\n  {link}\n")
+    say("Its Sandbox mailbox lets you write to the agent and read the reply.")
+    say("The link works once, and `deskhand sign-in` prints another.\n\nCtrl-C stops it.")

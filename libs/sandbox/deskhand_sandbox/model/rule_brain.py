@@ -12,9 +12,10 @@ from deskhand_sandbox.model.excerpts import best_excerpts
 
 MODEL_NAME = "rule-based-stand-in"
 SEARCH, REPLY, COMPLETE = "knowledge_base_search", "mailbox_messages_reply_me", "complete"
-REFUND = "refund"
+REFUND, GAP, TICKET = "refund", "report_knowledge_gap", "tickets_create"
 _ORDER = re.compile(r"\border\W{1,3}(\d{3,12})\b", re.IGNORECASE)
 _MAX_QUERY_LENGTH = 1000
+_NOTHING = "I found nothing relevant to your question in the knowledge base."
 _SIGNATURE = "This reply was put together by a rule-based stand-in, not by a language model."
 
 
@@ -52,7 +53,19 @@ def rules(conversation: Conversation) -> list[Call] | str:
         share = _MAX_QUERY_LENGTH // (newest - answered)
         query = "\n".join(mail.question[:share] for mail in mails[answered + 1 :])
         return [Call(SEARCH, {"query": query.strip()[:_MAX_QUERY_LENGTH]})]
-    return _reply(_answer(question, searches))
+    answer = _answer(question, searches)
+    handed_over = any(it.name in (GAP, TICKET) and it.mail > answered for it in conversation.results)
+    if answer == _NOTHING and question and not handed_over and (calls := _hand_over(conversation, question)):
+        return calls
+    return _reply(answer)
+
+
+def _hand_over(conversation: Conversation, question: str) -> list[Call]:
+    calls = [
+        Call(GAP, {"question": question.split("\n")[-1][:200]}),
+        Call(TICKET, {"subject": question.split("\n")[0][:150], "description": question[:_MAX_QUERY_LENGTH]}),
+    ]
+    return [call for call in calls if call.name in conversation.tools]
 
 
 def _reply(text: str) -> list[Call]:
@@ -78,7 +91,7 @@ def _answer(question: str, searches: list[Result]) -> str:
         return "I could not search the knowledge base, so I cannot answer your question."
     excerpts = best_excerpts(question, found.get("references", []))
     if not excerpts:
-        return "I found nothing relevant to your question in the knowledge base."
+        return _NOTHING
     return "\n\n".join(
         f'From "{title}":\n\n> {" ".join(excerpt.sentence for excerpt in group)}'
         for title, group in groupby(excerpts, lambda excerpt: excerpt.title)
