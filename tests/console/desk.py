@@ -28,7 +28,7 @@ class Desk:
 
     def __init__(self, world, hosted, http, tokens, tickets, queue_url):
         self.world, self.url, self.http, self.tokens, self.tickets = world, hosted.url, http, tokens, tickets
-        self.queue_url = queue_url
+        self.hosted, self.queue_url = hosted, queue_url
         for name, token in tokens.items():
             setattr(self, name, Client(http, token))
 

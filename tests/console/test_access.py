@@ -6,105 +6,14 @@ from urllib.parse import quote
 
 import pytest
 
-from deskhand.bus.base import Delivery
-from deskhand.bus.dead_letters import bury
 from deskhand.catalog.tokens import Token
 from tests.console.desk import NO_ID, assert_problem
-from tests.console.routes import DOCUMENTS, MEMORY, NOT_FOUND, NOTHING, OPENAPI, REFUSED, ROUTES
-from tests.support.world import BOSS, OWNER, TENANT, until
+from tests.console.routes import DOCUMENTS, NOT_FOUND, NOTHING, REFUSED, ROUTES
+from tests.console.things import aimed
+from tests.support.world import OWNER, TENANT
 
 ODD_TEXTS = ["", " ", "\0", "'; --", "-1", "9" * 30, "é\u202e", "../..", "%", "x" * 3000, NO_ID]
 ODD_VALUES = [*ODD_TEXTS, None, True, -1, 2**70, 1.5, [], [None], ["\0"], {}, {"\0": {"a": 2**70}}]
-REMINDER = {
-    "reminder_type": "reminder",
-    "trigger_in_hours": 5,
-    "action_type": "execute_agent",
-    "title": "Ask",
-}
-# All that a route can change.
-WATCHED = {
-    "catalog.tenants": "*",
-    "catalog.authorizations": "*",
-    "catalog.halts": "*",
-    "catalog.grants": "*",
-    "catalog.sign_ins": "*",
-    "console.sessions": "*",
-    "console.closed_tickets": "*",
-    "bus.dead_letters": "*",
-    "agenda.starts": "*",
-    "orchestrator.runs": "id, state, erased",
-    "gateway.calls": "id, state, version",
-    "gateway.requests": "id, state",
-    "gateway.tickets": "*",
-    "gateway.erasures": "*",
-    "knowledge.documents": "*",
-    "knowledge.mines": "*",
-    "knowledge.scans": "*",
-}
-STATE = " UNION ALL ".join(
-    f"SELECT '{table}', it::text FROM (SELECT {columns} FROM {table} WHERE tenant = '{TENANT}') AS it"
-    for table, columns in WATCHED.items()
-)
-
-
-@pytest.fixture(scope="module")
-async def things(desk):
-    """Gives the tenant something of every kind."""
-    world, admin, url = desk.world, desk.admin, desk.queue_url
-    oauth = {"token_url": f"{url}/token", "authorize_url": f"{url}/authorize", "client_id": "desk"}
-    world.config["connections"] = {"crm": {"url": url, "oauth": oauth, "allow_private_address": True}}
-    world.config["mcp_servers"] = {"crm": {"connection": "crm"}}
-    tools = ("tickets.create", "conv_tagger", "scheduled_actions.create")
-    world.config["agents"]["support"]["tools"] |= {name: {} for name in tools}
-    await world.apply()
-    await admin.json("POST", f"tools/import-openapi?name=stock&base_url={url}", OPENAPI)
-    await admin.json("POST", "knowledge/sources/handbook/documents", DOCUMENTS)
-    await admin.json("POST", "erasures", {"address": "gone@client.example", "preview": False})
-    memory = await admin.json("POST", "knowledge/memory", MEMORY)
-    mine = await admin.json("POST", "knowledge/mines", {"mailboxAddress": BOSS})
-    await admin.json("POST", f"knowledge/mines/{mine['source']}/scans")
-    world.deliver(folder="junkemail")
-    await desk.run(
-        ("tickets_create", {"subject": "Broken", "description": "The lid is cracked."}),
-        ("conv_tagger", {"tags": ["billing"]}),
-        ("scheduled_actions_create", REMINDER | {"action_details": {"agent_id": "support"}}),
-    )
-    await bury(world.runtime.database, "gone", TENANT, Delivery("mail", b"", "", None), "It broke.")
-    call = await desk.waiting_call()
-    [reminder] = (await admin.json("GET", "reminders"))["items"]
-    await until(
-        lambda: world.pool.fetchval("""
-            SELECT count(*) = 3 AND EXISTS (SELECT FROM gateway.requests)
-            FROM knowledge.documents WHERE due_at IS NULL""")
-    )
-    return {
-        "call": call["id"],
-        "run": call["run_id"],
-        "reminder": reminder["id"],
-        "letter": (await admin.json("GET", "dead-letters"))["items"][0]["id"],
-        "memory": memory["id"],
-        "mine": mine["source"],
-        "url": url,
-        "agent": "support",
-        "application": "mail_search",
-        "connection": "crm",
-        "server": "crm",
-        "imported": "stock",
-        "tool": "ticket",
-        "ticket": "1",
-        "source": "handbook",
-        "document": "a",
-        "inbound": "uploads",
-        "version": "1",
-        "kind": "organization-memory",
-    }
-
-
-@pytest.fixture
-async def untouched(desk, things):
-    before = set(map(tuple, await desk.world.pool.fetch(STATE)))
-    yield
-    assert set(map(tuple, await desk.world.pool.fetch(STATE))) == before
 
 
 @pytest.fixture
@@ -119,14 +28,6 @@ async def stranger(desk):
 @pytest.fixture(scope="module")
 async def described(desk):
     return (await desk.http.get("openapi.json")).json()
-
-
-def aimed(name, things, /, **instead):
-    """The method and path of a valid request. `instead` gives other values to parameters of the path."""
-    (method, template), route = name.split(), ROUTES[name]
-    targets = zip(re.findall(r"{(\w+)}", template), route.targets.split(), strict=True)
-    path = template.format_map({parameter: things[it] for parameter, it in targets} | instead)
-    return method, f"{path}?{route.query.format_map(things)}"
 
 
 async def test_the_description_has_exactly_these_routes(described):
