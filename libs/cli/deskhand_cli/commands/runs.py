@@ -27,7 +27,7 @@ def list_runs(
     """List runs, the newest first."""
     with connect(data) as api:
         runs = list(islice(api.items("runs", {"state": state, "agent": agent}), limit))
-    show(runs, as_json, ("id", "received_at", "origin", "agent", "state", "sender", "subject"))
+    show(runs, as_json, ("id", "received_at", "origin", "agent", "state", "shadow", "sender", "subject"))
 
 
 @app.command()

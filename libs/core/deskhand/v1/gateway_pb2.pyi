@@ -362,7 +362,9 @@ class ToolCall(_message.Message):
     mode: _builtins.str
     """"live", "draft" or "shadow". A shadow call changed nothing, whatever its state and result say."""
     verdict: _builtins.str
-    """"allow", "hold" or "deny", as it was last judged. Empty before that."""
+    """"allow", "hold" or "deny", as it was last judged. Empty before that. "unknown" for a shadow call
+    that builds on something that an earlier one did not really make.
+    """
     @_builtins.property
     def findings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]: ...
     @_builtins.property

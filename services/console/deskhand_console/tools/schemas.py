@@ -59,7 +59,7 @@ class CallSummary(BaseModel):
     state: CallState
     error_kind: str
     mode: Mode = Field("live", description="A shadow call changed nothing, whatever its state and result say")
-    verdict: str = Field("", description="allow, hold or deny, as it was last judged")
+    verdict: str = Field("", description="allow, hold or deny. In shadow mode also unknown")
     created_at: datetime | None = None
     updated_at: datetime | None = None
     expires_at: datetime | None = None

@@ -153,6 +153,14 @@ class Call:
         return self.state in WAITING or (self.state is State.RUNNING and self.record.for_person)
 
     @property
+    def verdict(self) -> Verdict | Literal["", "unknown"]:
+        """Empty before it is judged. Unknown if its plan needed something that shadow mode had not made."""
+        if not (self.record.plan or self.record.findings):
+            return ""
+        verdict = self.record.verdict
+        return "unknown" if verdict == "deny" and self.state is State.DONE else verdict
+
+    @property
     def arguments(self) -> dict[str, Any]:
         """With an approver's edits. Only for a call whose arguments have been parsed before."""
         return {**orjson.loads(self.request.arguments.strip() or "{}"), **self.record.edits}

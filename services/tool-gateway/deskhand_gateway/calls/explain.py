@@ -19,6 +19,8 @@ def explain(call: Call) -> list[str]:
     if record.plan and all(finding.verdict == "allow" for finding in record.findings):
         judged.append("Allowed: it passed every check.")
     lines += decided + judged if record.approval else judged + decided
+    if call.verdict == "unknown":
+        lines.append("It builds on an earlier call that was not carried out, so its live verdict is unknown.")
     if call.shadow:
         lines.append("Shadow mode: nothing was changed, and nobody was asked.")
     if call.outcome and call.outcome.error_kind in ("failed", "rejected", "unknown_outcome"):

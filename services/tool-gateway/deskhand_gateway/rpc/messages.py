@@ -30,7 +30,7 @@ def call_message(case: Case, *, with_content: bool) -> pb.ToolCall:
         error_kind=call.outcome.error_kind if call.outcome else "",
         admin_tags=case.settings.admin_tags,
         mode="shadow" if call.shadow else call.record.mode,
-        verdict=call.record.verdict if call.record.plan or call.record.findings else "",
+        verdict=call.verdict,
     )
     message.created_at.FromDatetime(call.created_at)
     message.updated_at.FromDatetime(call.updated_at)

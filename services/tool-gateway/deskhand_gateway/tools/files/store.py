@@ -18,9 +18,7 @@ _FIND = "SELECT name, content, label FROM gateway.files WHERE id = $1 AND tenant
 
 
 def _keeper(use: Use) -> str:
-    if not use.direct:
-        return use.run_id
-    return use.context.requester.address + " in shadow mode" * (use.context.mode == "shadow")
+    return use.context.requester.address if use.direct else use.run_id
 
 
 async def keep(database: Database, use: Use, name: str, content: bytes, made_from: Label) -> Result:
