@@ -1,6 +1,7 @@
 """Stored configuration, its secrets and their keys, tokens, and the cache."""
 
 import asyncio
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given
@@ -150,7 +151,9 @@ async def test_only_a_person_ends_a_revocation(store):
     await store.set_authorization("acme", "mail", grant("authorized"), by_person=False)
     await store.save(await store.load("acme"), {"mail": grant("authorized")})
     assert (await store.load("acme")).authorization("mail").state == "revoked"
-    await store.set_authorization("acme", "mail", grant("authorized"), by_person=True)
+    earlier = {"by_person": True, "asked_at": datetime.now(UTC) - timedelta(minutes=1)}
+    assert not await store.set_authorization("acme", "mail", grant("authorized"), **earlier)
+    assert await store.set_authorization("acme", "mail", grant("authorized"), by_person=True)
     assert (await store.load("acme")).is_authorized("mail")
 
 

@@ -10,9 +10,8 @@ from deskhand.catalog.secrets import keep_stored
 from deskhand.catalog.store import revised
 from deskhand.catalog.tenant import Authorization, Tenant
 from deskhand.errors import Invalid
-from deskhand.graph.consent import authorize_url
+from deskhand.graph.consent import authorize_url, changed_grants
 from deskhand.runtime import Runtime
-from deskhand_gateway.authorizations import changed_grants
 from deskhand_gateway.inputs.problems import problems_in
 from deskhand_gateway.policy.badges import badges_of
 from deskhand_gateway.tools.finder.fitting import LONGEST_NAME
@@ -73,7 +72,7 @@ async def checked(
             *_no_account(tenant.config, tools),
         ]
     )
-    grants = await changed_grants(runtime, tenant)
+    grants = await changed_grants(runtime.graph, tenant)
     tenant = replace(tenant, authorizations=tenant.authorizations | grants)
     _refuse(list(_badged_assignments(runtime, tenant, previous, tools)))
     return tenant, grants

@@ -45,7 +45,9 @@ _AUTHORIZE = """
 INSERT INTO catalog.authorizations AS stored (tenant, application, identity, state, detail)
 VALUES ($1, $2, $3, $4, $5)
 ON CONFLICT (tenant, application) DO UPDATE SET identity = $3, state = $4, detail = $5, changed_at = now()
-WHERE $6 OR stored.state <> 'revoked' OR stored.identity <> $3
+WHERE ($6 AND stored.changed_at < coalesce($7::timestamptz, 'infinity'))
+    OR stored.state <> 'revoked' OR stored.identity <> $3
+RETURNING true
 """
 _LIFT = f"""
 WITH lifted AS (DELETE FROM catalog.halts WHERE (tenant, what) = ($1, $2) RETURNING *)
@@ -125,11 +127,19 @@ class CatalogStore:
         await connection.executemany(_RESEAL, resealed)
 
     async def set_authorization(
-        self, tenant: str, application: str, authorization: Authorization, *, by_person: bool
-    ) -> None:
-        """Only a person can undo a person's revocation."""
+        self,
+        tenant: str,
+        application: str,
+        authorization: Authorization,
+        *,
+        by_person: bool,
+        asked_at: datetime | None = None,
+    ) -> bool:
+        """False if a revocation stands. Only a person can undo one, and only if they asked after it."""
         async with self.changing(tenant) as connection:
-            await _authorize(connection, tenant, application, authorization, by_person=by_person)
+            return await _authorize(
+                connection, tenant, application, authorization, by_person=by_person, asked_at=asked_at
+            )
 
     async def halt(self, tenant: str, what: str, author: str) -> None:
         insert = "INSERT INTO catalog.halts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
@@ -183,6 +193,13 @@ def revised(previous: Tenant | None, config: Config) -> Tenant:
 
 
 async def _authorize(
-    connection: Connection, tenant: str, application: str, to: Authorization, *, by_person: bool
-) -> None:
-    await connection.execute(_AUTHORIZE, tenant, application, to.identity, to.state, to.detail, by_person)
+    connection: Connection,
+    tenant: str,
+    application: str,
+    to: Authorization,
+    *,
+    by_person: bool,
+    asked_at: datetime | None = None,
+) -> bool:
+    row = (tenant, application, to.identity, to.state, to.detail)
+    return bool(await connection.fetchval(_AUTHORIZE, *row, by_person, asked_at))

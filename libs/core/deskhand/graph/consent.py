@@ -1,18 +1,22 @@
 """Admin consent: the link that asks for it, and the check that it was really given."""
 
+import logging
 import time
 from typing import cast
 
 from yarl import URL
 
 from deskhand.catalog.applications import APPLICATIONS, ApplicationName
+from deskhand.catalog.store import CatalogStore
 from deskhand.catalog.tenant import Authorization, Tenant
-from deskhand.errors import Forbidden, Invalid
+from deskhand.errors import Forbidden, Invalid, Unavailable
 from deskhand.graph.entra import SignInRefused
 from deskhand.graph.mailbox import MailboxClient
 from deskhand.graph.transport import Graph, GraphRefusal, url_of
 from deskhand.keyring import Keyring
 from deskhand.settings import Settings
+
+log = logging.getLogger(__name__)
 
 CALLBACK_PATH = "/consent/callback"
 _STATE_SECONDS = 3600
@@ -53,6 +57,33 @@ def read_state(keyring: Keyring, state: str) -> tuple[str, ApplicationName, floa
 async def verify_grants(graph: Graph, tenant: Tenant) -> dict[str, Authorization]:
     configured = [application for application in APPLICATIONS if tenant.registration(application)]
     return {application: await verify_grant(graph, tenant, application) for application in configured}
+
+
+async def changed_grants(graph: Graph, tenant: Tenant) -> dict[str, Authorization]:
+    """An operator's revocation stands, and so does whatever Microsoft cannot be asked about now."""
+    changed: dict[str, Authorization] = {}
+    for application in filter(tenant.registration, APPLICATIONS):
+        if (stored := tenant.authorization(application)).state == "revoked":
+            continue
+        try:
+            found = await verify_grant(graph, tenant, application)
+        except Unavailable as outage:
+            log.warning("The grant of application %s was not checked: %s", application, outage)
+            continue
+        if differs(stored, found):
+            changed[application] = found
+    return changed
+
+
+def differs(stored: Authorization, found: Authorization) -> bool:
+    """Each write makes every replica load the tenant and sign in again, so only a change is written."""
+    return (stored.state, stored.detail) != (found.state, found.detail)
+
+
+async def follow_grants(graph: Graph, store: CatalogStore, tenant: Tenant) -> None:
+    for application, found in (await changed_grants(graph, tenant)).items():
+        if await store.set_authorization(tenant.name, application, found, by_person=False):
+            log.warning("Application %s of tenant %s is now %s", application, tenant.name, found.state)
 
 
 async def verify_grant(graph: Graph, tenant: Tenant, application: ApplicationName) -> Authorization:

@@ -1,13 +1,14 @@
 """Where admin consent returns. Anyone can call it, so the query only says what to ask Microsoft about."""
 
+from datetime import UTC, datetime
+
 from cachetools import TTLCache
 from fastapi import Request
 from fastapi.responses import PlainTextResponse
 
-from deskhand.catalog.applications import APPLICATIONS, ApplicationName
-from deskhand.catalog.tenant import Authorization, Tenant
+from deskhand.catalog.applications import APPLICATIONS
 from deskhand.errors import Forbidden
-from deskhand.graph.consent import read_state, verify_grant, verify_grants
+from deskhand.graph.consent import differs, follow_grants, read_state, verify_grant
 from deskhand.runtime import Runtime
 from deskhand_console.api.problems import explain
 
@@ -37,16 +38,20 @@ class Callback:
         title = APPLICATIONS[application].title
         grant = await verify_grant(self._runtime.graph, await self._catalog.tenant(name), application)
         await self._catalog.refresh()  # A revocation may have come while Microsoft was being asked.
-        tenant = await self._catalog.tenant(name)
-        stored = tenant.authorization(application)
-        if stored.state != "revoked":
-            await self._record(tenant, application, grant)
-        elif stored.changed_at and issued <= stored.changed_at.timestamp():
-            raise Forbidden(f"{title} was revoked after this link was made. Ask for a new link.")
-        elif declined:
+        stored = (await self._catalog.tenant(name)).authorization(application)
+        revoked, asked_at = stored.state == "revoked", datetime.fromtimestamp(issued, UTC)
+        too_late = Forbidden(f"{title} was revoked after this link was made. Ask for a new link.")
+        if revoked and stored.changed_at and asked_at <= stored.changed_at:
+            raise too_late
+        if revoked and declined:
             raise Forbidden(f"Consent was not given, so {title} stays revoked.")
-        elif grant.state == "authorized":
-            await self._record(tenant, application, grant, by_person=True)
+        if grant.state == "authorized" if revoked else differs(stored, grant):
+            # One may also come this very moment, so the write itself has the last word.
+            if not await self._catalog.store.set_authorization(
+                name, application, grant, by_person=revoked, asked_at=asked_at
+            ):
+                raise too_late
+            await self._catalog.refresh()
         if grant.state != "authorized":
             raise Forbidden(f"{title} is not authorized. {grant.detail} A new consent can take a minute.")
         return f"{title} is authorized. You can close this page."
@@ -58,17 +63,6 @@ class Callback:
             named = microsoft and microsoft.tenant_id.lower() == entra_tenant.lower()
             if named and tenant.name not in self._checked:
                 self._checked[tenant.name] = True
-                grants = await verify_grants(self._runtime.graph, tenant)
-                for application in APPLICATIONS.keys() & grants.keys():
-                    if tenant.authorization(application).state != "revoked":
-                        await self._record(tenant, application, grants[application])
+                await follow_grants(self._runtime.graph, self._catalog.store, tenant)
+                await self._catalog.refresh()
         return "Deskhand checks with Microsoft, and takes up a new consent soon. You can close this page."
-
-    async def _record(
-        self, tenant: Tenant, application: ApplicationName, grant: Authorization, *, by_person: bool = False
-    ) -> None:
-        stored = tenant.authorization(application)
-        # Each write makes every replica load the tenant and sign in again.
-        if (stored.state, stored.detail) != (grant.state, grant.detail):
-            await self._catalog.store.set_authorization(tenant.name, application, grant, by_person=by_person)
-            await self._catalog.refresh()
