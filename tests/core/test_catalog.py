@@ -15,7 +15,7 @@ from deskhand.catalog.store import CatalogStore, revised
 from deskhand.catalog.tenant import Authorization
 from deskhand.catalog.tokens import Token
 from deskhand.db import OUTAGES
-from deskhand.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
+from deskhand.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated, Unavailable
 from deskhand.keyring import Keyring
 from deskhand.values import describe_errors
 
@@ -120,6 +120,32 @@ async def test_saving_under_a_new_key_retires_the_old_one(store, database):
     assert (after.config, after.audit_key) == (before.config, before.audit_key)
     with pytest.raises(Invalid, match="No key"):
         await store.load("acme")
+
+
+async def test_a_tenant_that_cannot_be_loaded_fails_alone(store, database):
+    catalog = Catalog(store)
+    await store.save(revised(None, config(tenant="other")))
+    secret = await store.create_token(Token(tenant="other", name="crm", scopes=("read",)))
+    await catalog.authenticate(f"Bearer {secret}")
+    change = "UPDATE catalog.tenants SET config = $1, version = version + 1 WHERE tenant = 'other'"
+    sound = await database.pool.fetchval("SELECT config FROM catalog.tenants WHERE tenant = 'other'")
+
+    await database.pool.execute(change, sound | {"policy": {"limits": "hunter2"}})
+    await catalog.refresh()
+
+    assert list(await catalog.tenants()) == ["acme"]
+    with pytest.raises(Unavailable, match=r"other cannot be loaded\. policy\.limits") as raised:
+        await catalog.tenant("other")
+    assert "hunter2" not in str(raised.value)
+    with pytest.raises(Unauthenticated):
+        await catalog.authenticate(f"Bearer {secret}")
+    with pytest.raises(Invalid, match="other"):
+        await catalog.every_tenant()
+    with pytest.raises(Invalid, match="No key"):
+        await Catalog(CatalogStore(database, Keyring(NEW))).tenants()
+    await database.pool.execute(change, sound)
+    await catalog.refresh()
+    assert sorted(await catalog.every_tenant()) == ["acme", "other"]
 
 
 async def test_sealed_secrets_do_not_open_for_another_tenant(store, database):

@@ -33,8 +33,8 @@ class Installation:
     folder: DataFolder | None
 
     async def tenant(self, wanted: str | None) -> Tenant:
-        tenants = await self.runtime.catalog.tenants()
-        return tenants[choose_tenant(tenants, wanted)]
+        catalog = self.runtime.catalog
+        return await catalog.tenant(choose_tenant([*await catalog.tenants(), *catalog.unloadable], wanted))
 
     async def apply(self, config: Config, edits: "ConsoleEdits" = "refuse") -> Tenant:
         from deskhand_gateway.setup import apply

@@ -33,6 +33,8 @@ class Upkeep:
             # The timer may tell of a change that this replica's cache has not seen.
             await self._runtime.catalog.refresh()
             tenant = (await self._runtime.catalog.tenants()).get(event.tenant)
+            if event.tenant in self._runtime.catalog.unloadable:
+                return  # It is not gone, so its mailbox keeps its place.
             if tenant is None or event.subject not in tenant.watches:
                 await self._retire(tenant, turn)
                 return

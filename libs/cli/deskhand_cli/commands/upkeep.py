@@ -22,7 +22,7 @@ def verify(tenant: TenantOption = None, data: DataOption = None, as_json: JsonOp
     async def job(installation: Installation) -> list[dict[str, Any]]:
         runtime = installation.runtime
         reports = []
-        for name in [tenant] if tenant else sorted(await runtime.catalog.tenants()):
+        for name in [tenant] if tenant else sorted(await runtime.catalog.every_tenant()):
             report = await verify(runtime.database, await installation.tenant(name))
             fields = {
                 field: getattr(report, field) for field in ("entries", "erased", "blocks", "head", "problems")
@@ -52,7 +52,7 @@ def rotate(data: DataOption = None, as_json: JsonOption = False) -> None:
 
     async def job(installation: Installation) -> list[str]:
         catalog = installation.runtime.catalog
-        tenants = await catalog.tenants()
+        tenants = await catalog.every_tenant()
         for tenant in tenants.values():
             await catalog.store.save(tenant)
         return sorted(tenants)

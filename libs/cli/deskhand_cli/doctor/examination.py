@@ -63,6 +63,8 @@ async def _of_tenants(settings: Settings, database: Database, http: ClientSessio
     if not tenants:
         return [_TENANTS.warning("There is no tenant.", "Add one with `deskhand apply FILE`.")]
     findings = [_TENANTS.ok(f"The keys open the secrets of {', '.join(sorted(tenants))}.")]
+    fix = "Give this version of Deskhand the keys that sealed it, or restore its row from a backup."
+    findings += [_TENANTS.failed(why, fix) for why in runtime.catalog.unloadable.values()]
     try:
         for name in sorted(tenants):
             findings += await _of_microsoft(runtime, tenants[name])

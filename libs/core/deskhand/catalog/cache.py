@@ -1,13 +1,19 @@
 """How services read the catalog. It is never a second old: if it cannot be refreshed, reading fails."""
 
 import asyncio
+import logging
 import time
+
+from pydantic import ValidationError
 
 from deskhand.catalog import passes
 from deskhand.catalog.store import CatalogStore
 from deskhand.catalog.tenant import Tenant
 from deskhand.catalog.tokens import Token, hash_secret
-from deskhand.errors import NotFound, Unauthenticated
+from deskhand.errors import DeskhandError, Invalid, NotFound, Unauthenticated, Unavailable
+from deskhand.values import describe_errors
+
+log = logging.getLogger(__name__)
 
 _FRESH_SECONDS = 0.5
 
@@ -16,19 +22,30 @@ class Catalog:
     def __init__(self, store: CatalogStore) -> None:
         self.store = store
         self._tenants: dict[str, Tenant] = {}
+        # Why each of the others cannot be loaded. An older version of it is never served instead.
+        self.unloadable: dict[str, str] = {}
         self._tokens: dict[str, Token] = {}
         self._read_at = float("-inf")
         self._refreshing = asyncio.Lock()
 
     async def tenants(self) -> dict[str, Tenant]:
+        """Those that can be loaded. If none can, the fault is this process's, such as a wrong key."""
         if (oldest := time.monotonic() - _FRESH_SECONDS) > self._read_at:
             await self.refresh(oldest)
         return self._tenants
 
+    async def every_tenant(self) -> dict[str, Tenant]:
+        """For work that is wrong if it leaves one out."""
+        tenants = await self.tenants()
+        _refuse(self.unloadable)
+        return tenants
+
     async def tenant(self, name: str) -> Tenant:
-        if name not in await self.tenants():
+        if name not in await self.tenants() and name not in self.unloadable:
             await self.refresh()
         if name not in self._tenants:
+            if name in self.unloadable:
+                raise Unavailable(self.unloadable[name])
             raise NotFound(f"There is no tenant {name!r}.")
         return self._tenants[name]
 
@@ -68,12 +85,32 @@ class Catalog:
             if self._read_at >= oldest:
                 return
             began = time.monotonic()
-            tenants = {}
+            tenants, unloadable = {}, {}
             for name, version in (await self.store.versions()).items():
                 known = self._tenants.get(name)
-                if tenant := known if known and known.version == version else await self.store.load(name):
-                    tenants[name] = tenant
+                try:
+                    if tenant := known if known and known.version == version else await self.store.load(name):
+                        tenants[name] = tenant
+                except (Invalid, ValueError, TypeError, KeyError) as error:
+                    unloadable[name] = f"Tenant {name} cannot be loaded. {_cause(error)}"
+                    if unloadable[name] != self.unloadable.get(name):
+                        log.error("%s", unloadable[name])
+            self.unloadable = unloadable
+            if not tenants:
+                _refuse(unloadable)
             if tenants != self._tenants:
                 self._tenants = tenants
                 self._tokens = {key: it for tenant in tenants.values() for key, it in tenant.tokens.items()}
             self._read_at = began
+
+
+def _refuse(unloadable: dict[str, str]) -> None:
+    if unloadable:
+        raise Invalid("\n".join(unloadable.values()))
+
+
+def _cause(error: Exception) -> str:
+    """Never a stored value, which may be a secret."""
+    if isinstance(error, ValidationError):
+        return describe_errors(error.errors())
+    return str(error) if isinstance(error, DeskhandError) else f"Its row is damaged ({type(error).__name__})."

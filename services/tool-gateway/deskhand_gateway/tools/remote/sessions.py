@@ -71,7 +71,9 @@ async def _attend(hub: Hub, client: Client, key: tuple[str, ...], opened: asynci
 async def end_idle(hub: Hub) -> None:
     tenants = await hub.runtime.catalog.tenants()
     for row in await hub.runtime.database.pool.fetch(_IDLE):
-        tenant, name, subject = tenants[row["tenant"]], row["connection"], row["subject"]
+        if not (tenant := tenants.get(row["tenant"])):
+            continue
+        name, subject = row["connection"], row["subject"]
         if (connection := tenant.config.connections.get(name)) and connection.url == row["url"]:
             link = Link(hub, tenant.name, name, connection, tool=name, as_user=bool(subject))
             await Client(link, upkeep_use(tenant, subject), Session(row["protocol"], row["session"])).end()
