@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 # Of a longer text, only the start is looked at.
 LONGEST_READ = 10_000
 _REPLY = re.compile(r"\s*(\[[^\]]*\]\s*)?(re|aw|sv|vs|antw|odp|res|rif|回复|答复)\s*[:\uff1a]", re.IGNORECASE)
-_NO_MAIL = {"sender": "", "sender_name": "", "subject": "", "to": [], "cc": [], "attachments": []}
+_NO_MAIL = {name: [] if name in ("to", "cc", "attachments") else "" for name in MAIL_FIELDS}
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Heard:
 
 
 def topic_for(topics: Mapping[str, Topic], heard: Heard, configured: Mapping[str, Any]) -> str | None:
-    """The closest match. The order in which topics are written is lost in some formats, so it plays no part."""
+    """The closest match. Some formats lose the order in which topics are written, so it plays no part."""
     ranked = [
         (topic.fallback, -topic.priority, *fit, -topic.conditions, name)
         for name, topic in topics.items()

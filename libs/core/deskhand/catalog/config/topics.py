@@ -13,7 +13,7 @@ from deskhand.flow.audience import Address, fold, parse_address
 from deskhand.flow.authority import Trust
 from deskhand.phrases import Words, first_match, words_of
 
-MAIL_FIELDS = {"sender", "sender_name", "to", "cc", "subject", "attachments"}
+MAIL_FIELDS = {"sender", "sender_name", "to", "cc", "subject", "attachments", "automatic"}
 _VARIABLES = ("text", "mail", "requester", "found", "vars")
 _CONDITIONS = ("phrases", "channel", "sender", "trust", "to", "subject", "attachments", "when")
 _DOMAIN = re.compile(r"(?:\*?@)?([\w-]+(?:\.[\w-]+)+)")

@@ -1,11 +1,11 @@
-"""A flow as a tool. It has no effect of its own: it starts one step's call at a time, and sleeps meanwhile."""
+"""A flow as a tool. It does nothing itself: it starts one step's call at a time, and sleeps meanwhile."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from deskhand.calls import Outcome
 from deskhand.catalog.config.fields import Effect
-from deskhand.catalog.config.flows import Flow, Step, tools_under
+from deskhand.catalog.config.flows import Step, tools_under
 from deskhand.catalog.tenant import Tenant
 from deskhand.values import digest
 from deskhand_gateway.calls.call import Call

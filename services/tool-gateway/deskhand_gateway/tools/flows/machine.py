@@ -19,7 +19,7 @@ Started = Mapping[str, Outcome | None]
 class Begin:
     step: Step
     arguments: dict[str, Any]
-    # All that the earlier steps have read. Conditions depend on it too, so it is never only what is passed on.
+    # All that the earlier steps have read, not only what is passed on: a condition can tell a secret too.
     label: Label
     mode: Mode
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Set
 from difflib import get_close_matches
 
 from deskhand.catalog.config import Config
-from deskhand.catalog.config.flows import check_keys
+from deskhand.catalog.config.agents import Agent, sme_tool
+from deskhand.catalog.config.flows import check_keys, tools_under
 from deskhand.expressions import paths_in
 from deskhand_gateway.policy.arguments import ASKS_APPROVAL
 from deskhand_gateway.tools.flows.flow import FlowTool
@@ -30,8 +31,17 @@ def problems(config: Config, tools: Mapping[str, AnyTool]) -> Iterator[str]:
                     yield from _misfits(config, tools[step.tool], step.arguments.keys(), where)
     for name, agent in config.agents.items():
         for title, topic in agent.topics.items():
-            where = f"agents.{name}.topics.{title}.inputs"
-            yield from _misfits(config, tools[topic.flow], topic.inputs.keys(), where)
+            where = f"agents.{name}.topics.{title}"
+            yield from _misfits(config, tools[topic.flow], topic.inputs.keys(), f"{where}.inputs")
+            if agent.classic and (asking := _asking_a_model(config, agent, topic.flow)):
+                yield f"{where}: the agent is classic, but {min(asking)} needs a model."
+
+
+def _asking_a_model(config: Config, agent: Agent, flow: str) -> set[str]:
+    experts = {sme_tool(name) for name, it in config.agents.items() if not it.classic}
+    asking = {*tools_under(config.flows, flow)} & (experts | config.prompts.keys())
+    usages = filter(None, (config.tools.get(flow), agent.assigned.get(flow)))
+    return asking | {f"after.write of {flow}" for it in usages if it.after and it.after.write is not None}
 
 
 def _unknown_inputs(tool: FlowTool) -> Iterator[str]:

@@ -79,7 +79,7 @@ class Steps:
         return started
 
     async def _earlier(self, call: Call, plan_hash: str) -> Any:
-        """If its run has done this very thing, a step has that result. So a flow that stopped can be run again."""
+        """A step that its run has done before has that result, so a flow that stopped can be run again."""
         effects = await self._pool.fetch(_EFFECTS, call.run_id)
         return next((outcome for outcome, record in effects if record["plan_hash"] == plan_hash), None)
 
