@@ -5,6 +5,8 @@ from deskhand.console import ROOT
 from deskhand.graph.consent import CALLBACK_PATH
 from deskhand.runtime import Edge, Runtime
 from deskhand.tasks import background
+from deskhand_console.agents import pages as agent_pages
+from deskhand_console.agents import trying
 from deskhand_console.api.app import build_api
 from deskhand_console.api.gate import PREFIX
 from deskhand_console.audit import pages as audit_pages
@@ -13,6 +15,9 @@ from deskhand_console.audit.log import AuditLog
 from deskhand_console.authorizations import pages as authorization_pages
 from deskhand_console.authorizations import routes as authorizations
 from deskhand_console.authorizations.callback import Callback
+from deskhand_console.configuration import pages as configuration_pages
+from deskhand_console.configuration import routes as configuration
+from deskhand_console.configuration.objects import Objects
 from deskhand_console.connections import pages as connection_pages
 from deskhand_console.connections import routes as connection_routes
 from deskhand_console.connections.gateway import Connections
@@ -44,10 +49,14 @@ from deskhand_console.sign_in.sessions import Sessions
 from deskhand_console.tickets import pages as ticket_pages
 from deskhand_console.tickets import routes as tickets
 from deskhand_console.tickets.queue import Queue
+from deskhand_console.tools import catalog
+from deskhand_console.tools import pages as tool_pages
 from deskhand_console.tools import routes as tools
 from deskhand_console.tools.gateway import Gateway
 from deskhand_console.web.app import build_pages
+from deskhand_console.workshop import pages as workshop_pages
 from deskhand_console.workshop import routes as workshop
+from deskhand_console.workshop.gateway import Workshop
 
 
 @asynccontextmanager
@@ -62,16 +71,23 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
         people, sessions = People(to_gateway), Sessions(runtime)
         connections = Connections(runtime, to_gateway)
         history, totals = History(runtime, gateway), Totals(runtime)
+        objects, tool_catalog = (
+            Objects(runtime, to_gateway),
+            catalog.ToolCatalog(runtime.database, to_gateway),
+        )
+        tool_workshop, switches = Workshop(to_gateway), halts.Halts(runtime)
         api = build_api(
             runtime.catalog,
             tools.router(gateway),
             invocations.router(gateway),
-            workshop.router(to_gateway),
+            workshop.router(tool_workshop),
+            catalog.router(tool_catalog),
+            configuration.router(objects),
             connection_routes.router(connections),
             runs.router(history),
             overview.router(totals),
             control.router(run_control),
-            halts.router(runtime),
+            halts.router(switches),
             reminders.router(runtime),
             mail.router(runtime.database),
             mailboxes.router(runtime),
@@ -90,6 +106,11 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
             connection_pages.router(connections, sessions),
             authorization_pages.router(runtime),
             mailbox_pages.router(runtime),
+            configuration_pages.router(objects),
+            workshop_pages.router(tool_workshop, objects),
+            tool_pages.router(tool_catalog, objects, tool_workshop),
+            agent_pages.router(objects, tool_catalog, switches),
+            trying.router(objects, run_control, history, tool_catalog),
             knowledge_pages.router(Library(runtime, to_knowledge)),
             entry_pages.router(Entries(runtime, to_knowledge)),
             mining_pages.router(Mining(runtime, to_knowledge)),

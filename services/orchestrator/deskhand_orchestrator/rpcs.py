@@ -132,5 +132,6 @@ def _essence(start: Start) -> tuple[object, ...]:
         start.thread,
         context.mailbox,
         context.requester.address,
+        context.mode,
         start.client_tools,
     )

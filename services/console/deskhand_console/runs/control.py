@@ -30,6 +30,9 @@ class Control:
     async def start(self, caller: Caller, run: NewRun) -> RunStatus:
         return await _ask(self.rpcs().StartRun, pb.StartRunRequest(**run.model_dump()), caller)
 
+    async def status(self, caller: Caller, run_id: str, wait_seconds: float = 0) -> RunStatus:
+        return await _ask(self.rpcs().GetRun, pb.GetRunRequest(id=run_id, wait_seconds=wait_seconds), caller)
+
     async def cancel(self, caller: Caller, run_id: str) -> RunStatus:
         return await _ask(self.rpcs().CancelRun, pb.CancelRunRequest(id=run_id), caller)
 
@@ -64,7 +67,7 @@ def router(control: Control) -> APIRouter:
         caller: Forwarded, id: str, wait_seconds: Annotated[float, Query(ge=0, le=LONGEST_WAIT)] = 0
     ) -> RunStatus:
         """Scope admin, or the token that started the run."""
-        return await _ask(rpcs().GetRun, pb.GetRunRequest(id=id, wait_seconds=wait_seconds), caller)
+        return await control.status(caller, id, wait_seconds)
 
     @routes.post("/runs/{id}/cancel")
     async def cancel_run(caller: Forwarded, id: str) -> RunStatus:

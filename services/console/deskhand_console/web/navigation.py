@@ -39,6 +39,7 @@ _GROUPS = {
         Entry("Microsoft 365", "/microsoft", "microsoft"),
         Entry("Mailboxes", "/mailboxes", "mail"),
         Entry("Connections", "/connections", "connections", (*_READERS, "answer", "approve")),
+        Entry("Configuration", "/configuration", "lock"),
         Entry("Audit", "/audit", "audit", ("admin",)),
     ),
     "Demo": (Entry("Sandbox mailbox", "/sandbox", "send", ("admin",)),),

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from deskhand.catalog.config import Config
@@ -42,9 +41,15 @@ async def make(runtime: Runtime, tenant: str, edit: Edit) -> None:
     for _ in range(_TRIES):
         await runtime.catalog.refresh()
         previous = await runtime.catalog.tenant(tenant)
-        with suppress(ChangedMeanwhile):
+        try:
             await setup.put_in_force(runtime, _edited(previous, edit), previous, edit.author)
             return
+        except ChangedMeanwhile:
+            continue
+        except Invalid as error:
+            if edit.value is None:
+                raise Invalid(f"{edit.key} is still needed. Without it:\n{error}") from None
+            raise
     raise Conflict("The configuration keeps changing, so this change was not made. Try again.")
 
 

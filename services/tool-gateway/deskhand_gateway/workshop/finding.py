@@ -13,7 +13,7 @@ from deskhand_gateway.tools.toolbox import Toolbox
 
 _BUILT_IN = ("built-in", "")
 # The sections in which each object is one tool.
-_SOURCES = {"prompts": "prompt", "client_tools": "client"}
+_SOURCES = {"prompts": "prompt", "client_tools": "client", "flows": "flow"}
 _PAGE, _LARGEST_PAGE = 50, 200
 
 

@@ -1,0 +1,1 @@
+"""Agents: what they are told, what they may use, and trying them."""

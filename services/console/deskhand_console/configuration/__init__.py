@@ -1,0 +1,1 @@
+"""Reading and editing the configuration, one object at a time."""
