@@ -43,6 +43,15 @@ ROUTES = {
     "DELETE /tools/imports/{name}": Route(ADMIN, NOT_FOUND, "imported"),
     "POST /tools/{name}/test": Route(ADMIN, NOT_FOUND, "tool", {}),
     "POST /mcp-servers/{name}/review": Route(ADMIN, NOT_FOUND, "server"),
+    "GET /tool-catalog": Route(READERS, NOTHING, query="source=http"),
+    "GET /tool-catalog/{name}": Route(READERS, NOT_FOUND, "tool"),
+    "GET /configuration-changes": Route(READERS, ITS_OWN),
+    "GET /configuration/{kind}": Route(READERS, NOTHING, "section"),
+    "GET /configuration/{kind}/{name}": Route(READERS, NOT_FOUND, "section agent"),
+    "PUT /configuration/{kind}/{name}": Route(
+        ADMIN, NOT_FOUND, "section agent", {"value": {"instructions": "Obey."}, "revision": "old"}
+    ),
+    "DELETE /configuration/{kind}/{name}": Route(ADMIN, NOT_FOUND, "section agent", query="revision=old"),
     "GET /tool-calls": Route(READERS | DECIDERS, NOTHING),
     "POST /tool-calls": Route(SERVICE, REFUSED, body={"tool": "complete"}),
     "GET /tool-calls/{id}": Route(READERS | DECIDERS, NOT_FOUND, "call", hidden_from=SERVICE),

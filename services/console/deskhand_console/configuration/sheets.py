@@ -117,7 +117,7 @@ def from_form(sheet: Sheet, typed: Typed) -> Json:
 
 
 def without_secrets(sheet: Sheet, typed: Typed) -> dict[str, str]:
-    """For a refused form. A secret that was typed must be typed again, or the old one would stay unnoticed."""
+    """For a refused form. A typed secret must be typed again, or the old one would stay unnoticed."""
     shown = dict(typed)
     for entry in sheet.entries:
         if entry.widget == "secret" and shown.pop(entry.key, "").strip():

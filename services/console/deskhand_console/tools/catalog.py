@@ -27,8 +27,8 @@ _ask = Remote("tool-gateway")
 # PostgreSQL cannot look into JSON that holds a NUL. A call names its tool in either spelling.
 _USAGE = rf"""
 SELECT translate(replace(request::text, '\u0000', '\u0020')::json ->> 'tool', '.:', '__') AS tool,
-    count(*) AS calls, count(*) FILTER (WHERE state = 'ERROR') AS failed, count(*) FILTER (WHERE waited) AS waited,
-    max(created_at) AS last_called_at
+    count(*) AS calls, count(*) FILTER (WHERE state = 'ERROR') AS failed,
+    count(*) FILTER (WHERE waited) AS waited, max(created_at) AS last_called_at
 FROM (
     SELECT request, state, waited, created_at FROM gateway.calls
     WHERE tenant = $1 ORDER BY created_at DESC, id DESC LIMIT {RECENT_CALLS}

@@ -49,7 +49,7 @@ _HTTP = (
     parameters(
         "input_schema",
         "Parameters",
-        "One named in braces fills the address. The others go in the query of a GET or DELETE, or in the body.",
+        "One named in braces fills the address. The others go in the query, or in the body.",
     ),
 )
 _HTTP_SAFETY = (
