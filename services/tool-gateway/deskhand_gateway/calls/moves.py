@@ -7,6 +7,7 @@ from deskhand.calls import ErrorKind, Outcome
 from deskhand.catalog.tenant import Tenant
 from deskhand.errors import DeskhandError, Unavailable
 from deskhand.flow.labels import Label
+from deskhand.modes import stricter
 from deskhand.runtime import Runtime
 from deskhand.tasks import backoff
 from deskhand_gateway.calls import measures, sessions
@@ -41,6 +42,8 @@ class Moves:
         """Shadow mode's end for a call that would have acted or waited. Its record says which."""
         result = shadow.pretended(case)
         outcome = Outcome(result=result.value, acts=case.acts, ending=result.ending)
+        if shadow.feigns_success(case):
+            outcome = await followed(case, outcome)
         return await self.end(case, State.DONE, outcome, once)
 
     async def hold(self, case: Case) -> Call:
@@ -111,6 +114,7 @@ class Moves:
             acts=case.acts,
             ending=result.ending,
             response=result.response,
+            mode=result.mode,
         )
         return await self.end(case, State.DONE, await followed(case, outcome), once=case.call.once)
 
@@ -130,7 +134,7 @@ class Moves:
             outcome = await sessions.hand_over(self._runtime.database, case.call, outcome)
             state = State.ERROR if outcome.error and state is State.DONE else state
         if case.record.mode != "live":
-            outcome = outcome.model_copy(update={"mode": case.record.mode})
+            outcome = outcome.model_copy(update={"mode": stricter(outcome.mode, case.record.mode)})
         call = await self._store.move(
             case.tenant,
             case.call,

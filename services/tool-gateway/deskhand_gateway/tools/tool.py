@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -19,6 +19,7 @@ from deskhand.errors import DeskhandError, Invalid, OutcomeUnknown
 from deskhand.flow.audience import admits
 from deskhand.flow.authority import Context
 from deskhand.flow.labels import Label, Source
+from deskhand.modes import Mode
 from deskhand.values import Value, describe_errors
 from deskhand_gateway.tools.kit import Kit
 
@@ -70,6 +71,8 @@ class Result:
     value: Any
     label: Label = Label()
     ending: str | None = None
+    # The strictest that the calls which it made were under.
+    mode: Mode = field(default="live", kw_only=True)
     response: Response | None = None
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from functools import reduce
 
 from deskhand.calls import Outcome
 from deskhand.catalog.config.fields import Effect
 from deskhand.catalog.config.flows import Step, tools_under
 from deskhand.catalog.tenant import Tenant
+from deskhand.modes import stricter
 from deskhand.values import digest
 from deskhand_gateway.calls.call import Call
 from deskhand_gateway.tools.flows.machine import Begin, next_move
@@ -101,11 +103,14 @@ class FlowTool(Tool[Json, FlowPlan]):
         move = next_move(begun.flow, begun.variables, started, self._in_markdown, stale=call.stale)
         if isinstance(move, Outcome):
             label = begun.context.label & move.label
+            mode = reduce(stricter, (it.mode for it in started.values() if it), begun.context.mode)
             if move.error:
                 raise Concluded(
-                    move.model_copy(update={"label": label, "acts": self.effect is not Effect.READ})
+                    move.model_copy(
+                        update={"label": label, "mode": mode, "acts": self.effect is not Effect.READ}
+                    )
                 )
-            return Result(move.result, label)
+            return Result(move.result, label, mode=mode)
         about = f"step {move.step.name}, call {step_id(call, move.step)}"
         if not isinstance(move, Begin):
             if call.stale:
