@@ -113,7 +113,7 @@ async def test_a_name_that_no_provider_takes_is_refused(studio):
         await studio.configure(agents=agents)
 
 
-INDEX = ToolIndex([("sms_CreateMessage", "Send an SMS", ["To"]), ("FetchSIPDomain", "", [])])
+INDEX = ToolIndex([("sms_CreateMessage", "Send an SMS", "To"), ("FetchSIPDomain", "", "")])
 
 
 def test_words_are_found_in_any_form():

@@ -41,6 +41,26 @@ WANTED = {
     "create content template": "content_v1_CreateContent",
     "register a2p brand": "messaging_v1_CreateBrandRegistrations",
     "list event subscriptions": "events_v1_ListSubscription",
+    "cancel a scheduled message": "api_v2010_UpdateMessage",
+    "message history for a number": "api_v2010_ListMessage",
+    "hang up a call in progress": "api_v2010_UpdateCall",
+    "start recording a call": "api_v2010_CreateCallRecording",
+    "release a phone number": "api_v2010_DeleteIncomingPhoneNumber",
+    "list conferences": "api_v2010_ListConference",
+    "create call queue": "api_v2010_CreateQueue",
+    "usage alert trigger create": "api_v2010_CreateUsageTrigger",
+    "images attached to an mms": "api_v2010_ListMedia",
+    "post a message in a conversation": "conversations_v1_CreateConversationMessage",
+    "create messaging service": "messaging_v1_CreateService",
+    "toll-free verification status": "messaging_v1_FetchTollfreeVerification",
+    "end a video room": "video_v1_UpdateRoom",
+    "list studio flows": "studio_v2_ListFlow",
+    "add a worker": "taskrouter_v1_CreateWorker",
+    "call quality summary": "insights_v1_FetchSummary",
+    "deploy serverless build": "serverless_v1_CreateDeployment",
+    "send push notification": "notify_v1_CreateNotification",
+    "port in a number": "numbers_v1_CreatePortingPortIn",
+    "voice pricing for a country": "pricing_v2_FetchVoiceCountry",
 }
 
 
@@ -68,7 +88,6 @@ async def test_the_right_tool_is_found(studio):
     tools = sum(len(it["tools"]) for it in imports.values())
     sizes = sorted(len(to_json(it)) for it in results)
     print(f"{tools} tools; of {len(WANTED)}, {shown} shown and {named} named")
-    print(
-        f"list {len(to_json((await studio.brief(run))['tools']))} bytes; result {sizes[len(sizes) // 2]} bytes"
-    )
-    assert named >= 24
+    listed = len(to_json((await studio.brief(run))["tools"]))
+    print(f"The list has {listed} bytes, and the median result {sizes[len(sizes) // 2]}")
+    assert named >= 0.8 * len(WANTED)

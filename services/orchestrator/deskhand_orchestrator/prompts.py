@@ -19,13 +19,15 @@ _COUNT = "UPDATE orchestrator.runs SET tokens = tokens + $2 WHERE id = $1"
 
 
 class Prompts(PromptsServicer):
-    def __init__(self, runtime: Runtime, model: Model) -> None:
+    def __init__(self, runtime: Runtime, model: Model | None) -> None:
         self._runtime = runtime
         self._model = model
 
     @unary
     async def Ask(self, request: pb.AskPromptRequest, rpc: Rpc) -> pb.AskPromptResponse:
         self._runtime.credential.verify(rpc)
+        if not self._model:
+            raise Invalid("A prompt tool needs a model. Set DESKHAND_MODEL for the orchestrator.")
         database, tenant = self._runtime.database, await self._runtime.catalog.tenant(request.tenant)
         name, run_id = request.agent, request.run_id
         # An administrator's test of a tool has no agent.

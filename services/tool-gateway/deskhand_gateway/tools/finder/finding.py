@@ -45,7 +45,7 @@ class FindTools(Reader[FindArguments]):
             names = [model_name(exact.name)]
         else:
             # A toolbox, and so this tool, is built anew for each version of a tenant.
-            self._index = self._index or ToolIndex(_entry(tenant, tool) for tool in every.values())
+            self._index = self._index or ToolIndex([_entry(tenant, tool) for tool in every.values()])
             names = [name for name in self._index.ranked(arguments.query) if name in by_name]
         found: list[Json] = []
         room = _LARGEST_RESULT
@@ -60,10 +60,14 @@ class FindTools(Reader[FindArguments]):
         return Result({"tools": found} | ({"also_matching": more} if more else {}) | note)
 
 
-def _entry(tenant: Tenant, tool: AnyTool) -> tuple[str, str, list[str]]:
+def _entry(tenant: Tenant, tool: AnyTool) -> tuple[str, str, str]:
     settings = tenant.config.tools.get(tool.name, NO_SETTINGS)
     about = (settings.display_name, settings.description or tool.description, settings.prompt or tool.prompt)
-    return model_name(tool.name), " ".join(about), list(tool.parameters.get("properties", ()))
+    inputs = (
+        f"{name} {it.get('description', '') if isinstance(it, dict) else ''}"
+        for name, it in tool.parameters.get("properties", {}).items()
+    )
+    return model_name(tool.name), " ".join(about), " ".join(inputs)
 
 
 class UseArguments(Arguments):

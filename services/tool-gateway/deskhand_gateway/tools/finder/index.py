@@ -3,10 +3,16 @@
 import re
 import sqlite3
 import weakref
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-_CREATE = "CREATE VIRTUAL TABLE tools USING fts5(name UNINDEXED, title, about, inputs, tokenize = 'porter')"
-_SEARCH = "SELECT name FROM tools WHERE tools MATCH ? ORDER BY bm25(tools, 0, 6, 2, 0.5), name"
+# A table for each, so that a tool with many arguments is not marked down for its length.
+_WEIGHTS = {"title": 2, "about": 1, "inputs": 0.5}
+_CREATE = "CREATE VIRTUAL TABLE {} USING fts5(name UNINDEXED, words, tokenize = 'porter')"
+_SCORES = " UNION ALL ".join(
+    f"SELECT name, rank * {weight} AS score FROM {table} WHERE {table} MATCH :query"
+    for table, weight in _WEIGHTS.items()
+)
+_SEARCH = f"SELECT name FROM ({_SCORES}) GROUP BY name ORDER BY sum(score), name"
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _FILLERS = frozenset("a an and by for from in is me my of on or our that the this to with".split())
 # A model says what it wants to do, and an API has its own word for that.
@@ -17,31 +23,25 @@ _SAME_ACT = (
     ("update", "change", "edit", "modify"),
     ("delete", "remove"),
 )
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", _HUMP.sub(" ", text).lower())
-
-
-class ToolIndex:
-    def __init__(self, tools: Iterable[tuple[str, str, Iterable[str]]]) -> None:
-        """Each is a name, a description and the names of its arguments."""
-        self._database = sqlite3.connect(":memory:", check_same_thread=False)
-        weakref.finalize(self, self._database.close)
-        self._database.execute(_CREATE)
-        rows = (
-            (name, *map(_text, (name, about, " ".join(inputs)))) for name, about, inputs in tools
-        )  # fmt: skip
-        self._database.executemany("INSERT INTO tools VALUES (?, ?, ?, ?)", rows)
-
-    def ranked(self, query: str) -> list[str]:
-        """Best first. Each word is quoted, so none is read as an operator."""
-        match = " OR ".join(f'"{word}"' for word in dict.fromkeys(_text(query).split()))
-        return [name for (name,) in self._database.execute(_SEARCH, (match,))] if match else []
-
-
 _ACT_OF = {word: words[0] for words in _SAME_ACT for word in words}
 
 
-def _text(text: str) -> str:
-    return " ".join(_ACT_OF.get(word, word) for word in _words(text) if word not in _FILLERS)
+class ToolIndex:
+    def __init__(self, tools: Sequence[tuple[str, str, str]]) -> None:
+        """Each is a name, a description, and what is said of its arguments."""
+        self._database = sqlite3.connect(":memory:", check_same_thread=False)
+        weakref.finalize(self, self._database.close)
+        for part, table in enumerate(_WEIGHTS):
+            self._database.execute(_CREATE.format(table))
+            rows = ((tool[0], " ".join(_words(tool[part]))) for tool in tools)
+            self._database.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
+
+    def ranked(self, query: str) -> list[str]:
+        """Best first. Each word is quoted, so none is read as an operator."""
+        match = " OR ".join(f'"{word}"' for word in dict.fromkeys(_words(query)))
+        return [name for (name,) in self._database.execute(_SEARCH, {"query": match})] if match else []
+
+
+def _words(text: str) -> list[str]:
+    words = re.findall(r"[^\W_]+", _HUMP.sub(" ", text).lower())
+    return [_ACT_OF.get(word, word) for word in words if word not in _FILLERS]
