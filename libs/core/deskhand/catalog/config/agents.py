@@ -82,9 +82,10 @@ class Agent(Section):
 
     _from_sets: dict[str, Assignment] = PrivateAttr(default_factory=dict)
 
-    def with_sets(self, from_sets: dict[str, Assignment]) -> Self:
-        fields = {name: getattr(self, name) for name in type(self).model_fields}
-        agent = self.model_construct(self.model_fields_set, **fields)
+    def with_sets(self, from_sets: dict[str, Assignment]) -> "Agent":
+        """Unlike `model_copy`, this leaves cached properties behind."""
+        fields = {name: getattr(self, name) for name in Agent.model_fields}
+        agent = Agent.model_construct(self.model_fields_set, **fields)
         agent._from_sets = from_sets
         return agent
 
