@@ -5,6 +5,7 @@ A label's values come from the code or the configuration, never from mail, a mod
 
 import asyncio
 import os
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _UP_TO_DAYS = (1, 2, 5, 10, 20, 30, 60, 120, 300, 900, 3600, 4 * 3600, 24 * 3600
 _TOKENS = tuple(4**power for power in range(2, 11))
 
 _recorders: "dict[Metric, Callable[[float, Labels], None]]" = {}
+_counts: "defaultdict[tuple[Metric, tuple[tuple[str, str], ...]], int]" = defaultdict(int)
 # The last readings of each survey. The exporter's thread reads them.
 _readings: dict[object, list[Reading]] = {}
 
@@ -37,9 +39,14 @@ class Metric:
 
 
 class Counter(Metric):
+    """It is counted here and read at each export, which is cheaper than the SDK's own."""
+
     def count(self, labels: Labels) -> None:
         if _recorders:
-            _recorders[self](1, labels)
+            _counts[self, tuple(labels.items())] += 1
+
+    def observe(self, options: CallbackOptions) -> list[Observation]:
+        return [Observation(n, dict(labels)) for (it, labels), n in _counts.copy().items() if it is self]
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +101,7 @@ def measuring(resource: "Resource") -> Iterator[None]:
     finally:
         _recorders.clear()
         provider.shutdown()
+        _counts.clear()
 
 
 def _register(meter: Meter) -> None:
@@ -104,8 +112,8 @@ def _register(meter: Meter) -> None:
         elif isinstance(metric, Histogram):
             about["explicit_bucket_boundaries_advisory"] = metric.buckets
             _recorders[metric] = meter.create_histogram(metric.name, **about).record
-        else:
-            _recorders[metric] = meter.create_counter(metric.name, **about).add
+        elif isinstance(metric, Counter):
+            meter.create_observable_counter(metric.name, [metric.observe], **about)
 
 
 def is_on() -> bool:
