@@ -1,14 +1,15 @@
-"""Measure each contender in turn, print a table and write build/bench.json."""
+"""Measure each contender and each other part in turn, print tables and write build/bench.json."""
 
 import argparse
-import asyncio
 import json
 import math
 import shutil
 import sys
 from collections.abc import Sequence
 
-from bench import report
+import uvloop
+
+from bench import parts, report
 from bench.contender import BenchError, Contender
 from bench.contenders import discover
 from bench.measure import CellResult, measure, running_rig
@@ -23,13 +24,16 @@ SCRATCH = BUILD / "bench"  # Not the system's temporary folder: that may be in m
 def main() -> None:
     known = {contender.name: contender for contender in discover()}
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("--only", action="append", choices=known, help="may be given more than once")
+    parser.add_argument(
+        "--only", action="append", choices=[*known, *parts.NAMES], help="may be given more than once"
+    )
     parser.add_argument("--seconds", type=float, default=3.0, help="of each repeat (default: %(default)s)")
     parser.add_argument("--repeats", type=int, default=3, help="of each cell (default: %(default)s)")
     options = parser.parse_args()
     if not 0 < options.seconds < math.inf or options.repeats < 1:
         parser.error("--seconds and --repeats must be above zero")
     contenders = [each for name, each in known.items() if not options.only or name in options.only]
+    others = [name for name in parts.NAMES if not options.only or name in options.only]
 
     BUILD.mkdir(exist_ok=True)
     with (BUILD / "bench.lock").open("ab") as guard:
@@ -40,22 +44,27 @@ def main() -> None:
             install(environment)
         if SCRATCH.exists():
             shutil.rmtree(SCRATCH)
-        summary = report.summarize(asyncio.run(_measure_all(contenders, options.seconds, options.repeats)))
-        summary |= {"seconds": options.seconds, "repeats": options.repeats}
+        results, figures = uvloop.run(_measure_all(contenders, others, options.seconds, options.repeats))
+        summary = report.summarize(results)
+        summary |= {"parts": figures, "seconds": options.seconds, "repeats": options.repeats}
         (BUILD / "bench.json").write_text(json.dumps(summary, indent=2) + "\n")
         shutil.rmtree(SCRATCH / "postgres" / "data")
     report.show(summary)
+    report.show_parts(figures)
 
 
 async def _measure_all(
-    contenders: Sequence[Contender], seconds: float, repeats: int
-) -> dict[Contender, list[CellResult]]:
-    results = {}
+    contenders: Sequence[Contender], others: Sequence[str], seconds: float, repeats: int
+) -> tuple[dict[Contender, list[CellResult]], dict[str, parts.Figures]]:
+    results, figures = {}, {}
     async with running_rig(SCRATCH) as rig:
         for contender in contenders:
             print(f"Measuring {contender.name}", file=sys.stderr)
             results[contender] = await measure(contender, rig, seconds, repeats)
-    return results
+        for name in others:
+            print(f"Measuring {name}", file=sys.stderr)
+            figures[name] = await parts.measure(name, rig)
+    return results, figures
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import asyncio
 import statistics
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,19 +75,29 @@ async def running_rig(folder: Path) -> AsyncIterator[Rig]:
         yield Rig(folder, url, server_pid(folder / "postgres"), stub)
 
 
-async def measure(contender: Contender, rig: Rig, seconds: float, repeats: int) -> list[CellResult]:
-    folder = rig.folder / contender.name
+@asynccontextmanager
+async def running_servers(
+    rig: Rig, name: str, *, kafka: bool = True
+) -> AsyncIterator[tuple[Servers, list[int]]]:
+    """An empty database and a new broker, with the broker's process id. An unused one would cost CPU."""
+    folder = rig.folder / name
     folder.mkdir()
-    exports = await rig.stub.counts("exports")
-    async with AsyncExitStack() as stack:
-        # The broker runs only for a contender that uses it, so its background work costs the others nothing.
-        broker = stack.enter_context(local_kafka(folder / "kafka")) if contender.needs_kafka else None
+    with local_kafka(folder / "kafka") if kafka else nullcontext() as broker:
         servers = Servers(
             database_url=await _empty_database(rig.postgres_url),
             stub_url=rig.stub.url,
             kafka_bootstrap=broker.bootstrap if broker else None,
             folder=str(folder),
         )
+        yield servers, [broker.pid] if broker else []
+
+
+async def measure(contender: Contender, rig: Rig, seconds: float, repeats: int) -> list[CellResult]:
+    exports = await rig.stub.counts("exports")
+    async with (
+        running_servers(rig, contender.name, kafka=contender.needs_kafka) as (servers, broker),
+        AsyncExitStack() as stack,
+    ):
         workers: list[Worker] = []
         results = []
         each_run = workload.GATEWAY_CALLS if contender.is_gateway else workload.RUN_CALLS
@@ -100,7 +110,7 @@ async def measure(contender: Contender, rig: Rig, seconds: float, repeats: int) 
             groups = {
                 "contender": [worker.pid for worker in workers],
                 "postgres": [rig.postgres_pid],
-                "broker": [broker.pid] if broker else [],
+                "broker": broker,
                 "stub": [rig.stub.pid],
             }
             figures = [

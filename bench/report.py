@@ -13,6 +13,7 @@ from rich.table import Table
 
 from bench.contender import ONE_AT_A_TIME, Contender
 from bench.measure import CellResult
+from bench.parts import Figures
 
 PRODUCT = "deskhand"
 _BUSY_CORES = 0.25
@@ -78,10 +79,19 @@ def show(summary: Mapping[str, Any]) -> None:
         table.add_section()
 
     console = Console(width=110, highlight=False)
-    console.print(table)
+    if table.rows:
+        console.print(table)
     if ratio := summary["runs_vs_best_peer"]:
         console.print(f"{PRODUCT} does {ratio:.2f} times the runs of the best peer, {summary['best_peer']}.")
     if ratio := summary["gateway_vs_contextforge"]:
         console.print(f"Its gateway takes {ratio:.1f} times the calls of ContextForge.")
     if other_cores > _BUSY_CORES:
         console.print(f"Other programs used up to {other_cores:.1f} cores. Run again on a quiet machine.")
+
+
+def show_parts(parts: Mapping[str, Figures]) -> None:
+    for title, rows in parts.items():
+        table = Table(title, "", box=box.SIMPLE_HEAD)
+        for name, figures in rows.items():
+            table.add_row(name, ", ".join(f"{key} {value:,.2f}" for key, value in figures.items()))
+        Console(width=160, highlight=False).print(table)

@@ -8,6 +8,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from bench import workload
 from bench.contender import BenchError, Servers
@@ -44,8 +45,8 @@ def configuration(stub_url: str) -> Config:
 
 @asynccontextmanager
 async def installed(servers: Servers) -> AsyncIterator[Runtime]:
-    """Leaves its settings in the environment, for the services."""
-    os.environ |= {
+    """Its settings are in the environment meanwhile, for the services."""
+    variables = {
         "DESKHAND_DATABASE_URL": servers.database_url,
         "DESKHAND_KAFKA_BOOTSTRAP": servers.kafka_bootstrap or "",
         "DESKHAND_SECRET_KEYS": secrets.token_urlsafe(32),
@@ -55,10 +56,11 @@ async def installed(servers: Servers) -> AsyncIterator[Runtime]:
         "DESKHAND_GRPC_PORT": "0",
         "OTEL_EXPORTER_OTLP_ENDPOINT": servers.stub_url,
     }
-    settings = Settings()
     async with open_database(servers.database_url) as database:
         await migrate(database)
     async with AsyncExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, variables))
+        settings = Settings()
         bus: Bus = (
             await stack.enter_async_context(open_kafka(settings)) if servers.kafka_bootstrap else MemoryBus()
         )

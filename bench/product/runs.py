@@ -48,10 +48,6 @@ def tracing_all(servers: Servers) -> AbstractAsyncContextManager[Run]:
     return on_kafka(servers)
 
 
-def with_slow_model(servers: Servers) -> AbstractAsyncContextManager[Run]:
-    return on_kafka(servers, "/slow/v1")
-
-
 @asynccontextmanager
 async def embedded(servers: Servers) -> AsyncIterator[Run]:
     log_to(logging.FileHandler(Path(servers.folder, "deskhand.log")))
