@@ -60,7 +60,8 @@ def _client_tools(tenant: Tenant, agent: str, named: Sequence[str]) -> tuple[str
     names = {name.strip() for name in named}
     if unknown := names - tenant.config.client_tools.keys():
         raise Invalid(f"client_tools: there is no client tool {min(unknown)[:100]!r}")
-    return tuple(sorted(names & tenant.config.agents[agent].assigned.keys()))
+    in_flows = (tool for flow in tenant.config.flows.values() for tool in flow.tools)
+    return tuple(sorted(names & {*tenant.config.agents[agent].assigned, *in_flows}))
 
 
 def _agent(tenant: Tenant, token: Token, named: str) -> str:

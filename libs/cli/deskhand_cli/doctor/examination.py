@@ -17,6 +17,7 @@ from deskhand_cli.doctor.findings import Check, Finding
 
 _MAILBOXES_AT_ONCE = 16
 _TENANTS = Check("tenants")
+_NO_MODEL_NEEDED = Check("model").skipped("Every agent is classic, so none is needed.")
 _REACH_DATABASE = (
     "Set DESKHAND_DATABASE_URL to a PostgreSQL that this machine can reach, with no pooler between."
 )
@@ -31,6 +32,8 @@ async def examine(settings: Settings, *, embedded: bool) -> list[Finding]:
             servers.model(settings, http),
             servers.webhook(settings, http),
         )
+    if _NO_MODEL_NEEDED in stored:
+        others = [it for it in others if it.check != _NO_MODEL_NEEDED.check]
     return [stored[0], *others, *stored[1:]]
 
 
@@ -65,6 +68,9 @@ async def _of_tenants(settings: Settings, database: Database, http: ClientSessio
     findings = [_TENANTS.ok(f"The keys open the secrets of {', '.join(sorted(tenants))}.")]
     fix = "Give this version of Deskhand the keys that sealed it, or restore its row from a backup."
     findings += [_TENANTS.failed(why, fix) for why in runtime.catalog.unloadable.values()]
+    agents = [agent for tenant in tenants.values() for agent in tenant.config.agents.values()]
+    if agents and not settings.model and all(agent.classic for agent in agents):
+        findings.append(_NO_MODEL_NEEDED)
     try:
         for name in sorted(tenants):
             findings += await _of_microsoft(runtime, tenants[name])

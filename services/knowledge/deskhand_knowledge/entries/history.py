@@ -68,7 +68,10 @@ class History:
     async def catch_up_all(self) -> bool:
         tenants = (await self._runtime.catalog.tenants()).values()
         wanted = [
-            it for it in tenants if any("executions" in agent.assigned for agent in it.config.agents.values())
+            it
+            for it in tenants
+            if any("executions" in agent.assigned for agent in it.config.agents.values())
+            or any("executions" in flow.tools for flow in it.config.flows.values())
         ]
         behind = [await self.catch_up(tenant) for tenant in wanted]
         return any(behind)
