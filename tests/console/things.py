@@ -107,6 +107,7 @@ async def furnish(desk):
         "document": "a",
         "inbound": "uploads",
         "version": "1",
+        "sheet": "http",
         "kind": "organization-memory",
     }
 
