@@ -31,15 +31,18 @@ from deskhand_console.knowledge import routes as knowledge
 from deskhand_console.knowledge.entries import Entries
 from deskhand_console.knowledge.library import Library
 from deskhand_console.knowledge.mining import Mining
+from deskhand_console.mail import pages as mail_pages
 from deskhand_console.mail import routes as mail
 from deskhand_console.mailboxes import pages as mailbox_pages
 from deskhand_console.mailboxes import routes as mailboxes
+from deskhand_console.overview import pages as overview_pages
 from deskhand_console.overview import routes as overview
 from deskhand_console.overview.totals import Totals
 from deskhand_console.privacy import routes as privacy
 from deskhand_console.reminders import pages as reminder_pages
 from deskhand_console.reminders import routes as reminders
 from deskhand_console.runs import control, halts
+from deskhand_console.runs import pages as run_pages
 from deskhand_console.runs import routes as runs
 from deskhand_console.runs.history import History
 from deskhand_console.runs.ledger import keep_ledger
@@ -102,7 +105,10 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
         pages = build_pages(
             sessions,
             sign_in_pages.router(runtime, sessions),
+            overview_pages.router(totals, history),
             inbox_pages.router(people, gateway),
+            run_pages.router(history, run_control),
+            mail_pages.router(runtime.database),
             connection_pages.router(connections, sessions),
             authorization_pages.router(runtime),
             mailbox_pages.router(runtime),

@@ -338,6 +338,8 @@ class ToolCall(_message.Message):
     CARD_JSON_FIELD_NUMBER: _builtins.int
     MODE_FIELD_NUMBER: _builtins.int
     VERDICT_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     run_id: _builtins.str
     agent: _builtins.str
@@ -365,6 +367,9 @@ class ToolCall(_message.Message):
     """"allow", "hold" or "deny", as it was last judged. Empty before that. "unknown" for a shadow call
     that builds on something that an earlier one did not really make.
     """
+    parent: _builtins.str
+    """For a step of a flow: the flow's call, and the step's name."""
+    step: _builtins.str
     @_builtins.property
     def findings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]: ...
     @_builtins.property
@@ -412,10 +417,12 @@ class ToolCall(_message.Message):
         card_json: _builtins.str = ...,
         mode: _builtins.str = ...,
         verdict: _builtins.str = ...,
+        parent: _builtins.str = ...,
+        step: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "expires_at", b"expires_at", "updated_at", b"updated_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["admin_tags", b"admin_tags", "agent", b"agent", "approver", b"approver", "arguments_json", b"arguments_json", "card_json", b"card_json", "created_at", b"created_at", "error", b"error", "error_kind", b"error_kind", "expires_at", b"expires_at", "explanation", b"explanation", "findings", b"findings", "form_schema_json", b"form_schema_json", "had_read", b"had_read", "id", b"id", "mode", b"mode", "plan_hash", b"plan_hash", "plan_json", b"plan_json", "question", b"question", "requester", b"requester", "response", b"response", "result_json", b"result_json", "run_id", b"run_id", "state", b"state", "tool", b"tool", "updated_at", b"updated_at", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["admin_tags", b"admin_tags", "agent", b"agent", "approver", b"approver", "arguments_json", b"arguments_json", "card_json", b"card_json", "created_at", b"created_at", "error", b"error", "error_kind", b"error_kind", "expires_at", b"expires_at", "explanation", b"explanation", "findings", b"findings", "form_schema_json", b"form_schema_json", "had_read", b"had_read", "id", b"id", "mode", b"mode", "parent", b"parent", "plan_hash", b"plan_hash", "plan_json", b"plan_json", "question", b"question", "requester", b"requester", "response", b"response", "result_json", b"result_json", "run_id", b"run_id", "state", b"state", "step", b"step", "tool", b"tool", "updated_at", b"updated_at", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x64\x65skhand/v1/people.proto\x12\x0b\x64\x65skhand.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"#\n\x04\x46\x61\x63t\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"6\n\x07Passage\x12\x0f\n\x07heading\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0c\n\x04html\x18\x03 \x01(\t\"\xba\x03\n\x0cHumanRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0f\n\x07urgency\x18\x05 \x01(\t\x12\r\n\x05title\x18\x06 \x01(\t\x12\x0f\n\x07reasons\x18\x07 \x03(\t\x12 \n\x05\x66\x61\x63ts\x18\x08 \x03(\x0b\x32\x11.deskhand.v1.Fact\x12&\n\x08passages\x18\t \x03(\x0b\x32\x14.deskhand.v1.Passage\x12\x0e\n\x06\x65nding\x18\n \x01(\t\x12\x0c\n\x04mine\x18\x0b \x01(\x08\x12\r\n\x05\x61sked\x18\x0c \x03(\t\x12\x11\n\tplan_hash\x18\r \x01(\t\x12\x18\n\x10\x66orm_schema_json\x18\x0e \x01(\t\x12\x13\n\x0bvalues_json\x18\x0f \x01(\t\x12\x11\n\trequester\x18\x10 \x01(\t\x12\x15\n\rnotifications\x18\x11 \x03(\t\x12.\n\ncreated_at\x18\x12 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nexpires_at\x18\x13 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"4\n\x13ListRequestsRequest\x12\x0e\n\x06\x63ursor\x18\x01 \x01(\t\x12\r\n\x05limit\x18\x02 \x01(\r\"Q\n\x14ListRequestsResponse\x12+\n\x08requests\x18\x01 \x03(\x0b\x32\x19.deskhand.v1.HumanRequest\x12\x0c\n\x04next\x18\x02 \x01(\t\"\x1f\n\x11GetRequestRequest\x12\n\n\x02id\x18\x01 \x01(\t\"8\n\rAnswerRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\r\n\x05share\x18\x03 \x01(\x08\"0\n\nRequestDue\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t2\xad\x02\n\x06People\x12S\n\x0cListRequests\x12 .deskhand.v1.ListRequestsRequest\x1a!.deskhand.v1.ListRequestsResponse\x12G\n\nGetRequest\x12\x1e.deskhand.v1.GetRequestRequest\x1a\x19.deskhand.v1.HumanRequest\x12?\n\x06\x41nswer\x12\x1a.deskhand.v1.AnswerRequest\x1a\x19.deskhand.v1.HumanRequest\x12\x44\n\x07\x44ismiss\x12\x1e.deskhand.v1.GetRequestRequest\x1a\x19.deskhand.v1.HumanRequestb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x64\x65skhand/v1/people.proto\x12\x0b\x64\x65skhand.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"#\n\x04\x46\x61\x63t\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"6\n\x07Passage\x12\x0f\n\x07heading\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0c\n\x04html\x18\x03 \x01(\t\"\xca\x03\n\x0cHumanRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\r\n\x05\x61gent\x18\x04 \x01(\t\x12\x0f\n\x07urgency\x18\x05 \x01(\t\x12\r\n\x05title\x18\x06 \x01(\t\x12\x0f\n\x07reasons\x18\x07 \x03(\t\x12 \n\x05\x66\x61\x63ts\x18\x08 \x03(\x0b\x32\x11.deskhand.v1.Fact\x12&\n\x08passages\x18\t \x03(\x0b\x32\x14.deskhand.v1.Passage\x12\x0e\n\x06\x65nding\x18\n \x01(\t\x12\x0c\n\x04mine\x18\x0b \x01(\x08\x12\r\n\x05\x61sked\x18\x0c \x03(\t\x12\x11\n\tplan_hash\x18\r \x01(\t\x12\x18\n\x10\x66orm_schema_json\x18\x0e \x01(\t\x12\x13\n\x0bvalues_json\x18\x0f \x01(\t\x12\x11\n\trequester\x18\x10 \x01(\t\x12\x15\n\rnotifications\x18\x11 \x03(\t\x12.\n\ncreated_at\x18\x12 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nexpires_at\x18\x13 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06run_id\x18\x14 \x01(\t\"4\n\x13ListRequestsRequest\x12\x0e\n\x06\x63ursor\x18\x01 \x01(\t\x12\r\n\x05limit\x18\x02 \x01(\r\"Q\n\x14ListRequestsResponse\x12+\n\x08requests\x18\x01 \x03(\x0b\x32\x19.deskhand.v1.HumanRequest\x12\x0c\n\x04next\x18\x02 \x01(\t\"\x1f\n\x11GetRequestRequest\x12\n\n\x02id\x18\x01 \x01(\t\"8\n\rAnswerRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\r\n\x05share\x18\x03 \x01(\x08\"0\n\nRequestDue\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t2\xad\x02\n\x06People\x12S\n\x0cListRequests\x12 .deskhand.v1.ListRequestsRequest\x1a!.deskhand.v1.ListRequestsResponse\x12G\n\nGetRequest\x12\x1e.deskhand.v1.GetRequestRequest\x1a\x19.deskhand.v1.HumanRequest\x12?\n\x06\x41nswer\x12\x1a.deskhand.v1.AnswerRequest\x1a\x19.deskhand.v1.HumanRequest\x12\x44\n\x07\x44ismiss\x12\x1e.deskhand.v1.GetRequestRequest\x1a\x19.deskhand.v1.HumanRequestb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,17 +37,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PASSAGE']._serialized_start=111
   _globals['_PASSAGE']._serialized_end=165
   _globals['_HUMANREQUEST']._serialized_start=168
-  _globals['_HUMANREQUEST']._serialized_end=610
-  _globals['_LISTREQUESTSREQUEST']._serialized_start=612
-  _globals['_LISTREQUESTSREQUEST']._serialized_end=664
-  _globals['_LISTREQUESTSRESPONSE']._serialized_start=666
-  _globals['_LISTREQUESTSRESPONSE']._serialized_end=747
-  _globals['_GETREQUESTREQUEST']._serialized_start=749
-  _globals['_GETREQUESTREQUEST']._serialized_end=780
-  _globals['_ANSWERREQUEST']._serialized_start=782
-  _globals['_ANSWERREQUEST']._serialized_end=838
-  _globals['_REQUESTDUE']._serialized_start=840
-  _globals['_REQUESTDUE']._serialized_end=888
-  _globals['_PEOPLE']._serialized_start=891
-  _globals['_PEOPLE']._serialized_end=1192
+  _globals['_HUMANREQUEST']._serialized_end=626
+  _globals['_LISTREQUESTSREQUEST']._serialized_start=628
+  _globals['_LISTREQUESTSREQUEST']._serialized_end=680
+  _globals['_LISTREQUESTSRESPONSE']._serialized_start=682
+  _globals['_LISTREQUESTSRESPONSE']._serialized_end=763
+  _globals['_GETREQUESTREQUEST']._serialized_start=765
+  _globals['_GETREQUESTREQUEST']._serialized_end=796
+  _globals['_ANSWERREQUEST']._serialized_start=798
+  _globals['_ANSWERREQUEST']._serialized_end=854
+  _globals['_REQUESTDUE']._serialized_start=856
+  _globals['_REQUESTDUE']._serialized_end=904
+  _globals['_PEOPLE']._serialized_start=907
+  _globals['_PEOPLE']._serialized_end=1208
 # @@protoc_insertion_point(module_scope)

@@ -90,6 +90,7 @@ class HumanRequest(_message.Message):
     NOTIFICATIONS_FIELD_NUMBER: _builtins.int
     CREATED_AT_FIELD_NUMBER: _builtins.int
     EXPIRES_AT_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its call's id, or for a failure its run's."""
     kind: _builtins.str
@@ -109,6 +110,8 @@ class HumanRequest(_message.Message):
     values_json: _builtins.str
     requester: _builtins.str
     """Whom a shared answer may be passed on to."""
+    run_id: _builtins.str
+    """Empty for a service's own call."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -147,10 +150,11 @@ class HumanRequest(_message.Message):
         notifications: _abc.Iterable[_builtins.str] | None = ...,
         created_at: _timestamp_pb2.Timestamp | None = ...,
         expires_at: _timestamp_pb2.Timestamp | None = ...,
+        run_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "expires_at", b"expires_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "asked", b"asked", "created_at", b"created_at", "ending", b"ending", "expires_at", b"expires_at", "facts", b"facts", "form_schema_json", b"form_schema_json", "id", b"id", "kind", b"kind", "mine", b"mine", "notifications", b"notifications", "passages", b"passages", "plan_hash", b"plan_hash", "reasons", b"reasons", "requester", b"requester", "state", b"state", "title", b"title", "urgency", b"urgency", "values_json", b"values_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "asked", b"asked", "created_at", b"created_at", "ending", b"ending", "expires_at", b"expires_at", "facts", b"facts", "form_schema_json", b"form_schema_json", "id", b"id", "kind", b"kind", "mine", b"mine", "notifications", b"notifications", "passages", b"passages", "plan_hash", b"plan_hash", "reasons", b"reasons", "requester", b"requester", "run_id", b"run_id", "state", b"state", "title", b"title", "urgency", b"urgency", "values_json", b"values_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

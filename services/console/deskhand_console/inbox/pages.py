@@ -18,10 +18,6 @@ from deskhand_console.web.visitors import Form, Visitor
 def router(people: People, gateway: Gateway) -> APIRouter:
     routes = APIRouter()
 
-    @routes.get("/")
-    async def home() -> Response:
-        return go_to("/inbox")
-
     @routes.get("/inbox")
     async def inbox(request: Request, visitor: Visitor, window: Paging) -> Response:
         only_reads = set(visitor.caller.token.scopes) == {"read"}

@@ -22,6 +22,7 @@ class HumanRequest(BaseModel):
     kind: Literal["approval", "form", "question", "doubt", "failure"]
     state: Literal["open", "answered", "expired", "closed"]
     agent: str
+    run_id: str = Field(description="Empty for a service's own call")
     urgency: str
     title: str
     reasons: list[str]

@@ -11,7 +11,8 @@ from deskhand_console.api.pages import Page, Window
 
 _PAGE = """
 SELECT id, consumer, topic, error, failures, failed_at, replay_at IS NOT NULL AS replaying
-FROM bus.dead_letters WHERE tenant = $1 AND (failed_at, id) < ($2, $3) ORDER BY failed_at DESC, id DESC LIMIT $4
+FROM bus.dead_letters WHERE tenant = $1 AND (failed_at, id) < ($2, $3)
+ORDER BY failed_at DESC, id DESC LIMIT $4
 """
 _MOMENT = "%Y%m%dT%H%M%S%f"
 

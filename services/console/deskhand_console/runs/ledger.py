@@ -39,7 +39,8 @@ ORDER BY finished_at, id
 _CALLS = "SELECT run_id, state, record, updated_at FROM gateway.calls WHERE run_id = ANY ($1) AND NOT shadow"
 _TAKE_BACK = """
 WITH entry AS (DELETE FROM console.ledger_entries WHERE id = ANY ($1) RETURNING *), terms AS (
-    DELETE FROM console.run_terms WHERE (term, run_id) IN (SELECT unnest(facets || private_terms), id FROM entry))
+    DELETE FROM console.run_terms
+    WHERE (term, run_id) IN (SELECT unnest(facets || private_terms), id FROM entry))
 SELECT tenant, agent, hour, counts FROM entry
 """
 _ADD_ENTRY = """
@@ -50,7 +51,7 @@ _ADD_TO_TOTAL = """
 INSERT INTO console.totals AS total VALUES ($1, $2, $3, $4, $5, $6)
 ON CONFLICT (tenant, span, start, agent, measure) DO UPDATE SET amount = total.amount + $6
 """
-_MOVE_MARK = "UPDATE console.ledger SET finished_at = $1, run_id = $2"
+_MOVE_MARK = "UPDATE console.ledger SET (finished_at, run_id) = ($1, $2)"
 
 _Totals = Counter[tuple[str, str, datetime, str, str]]
 

@@ -60,6 +60,8 @@ class CallSummary(BaseModel):
     error_kind: str
     mode: Mode = Field("live", description="A shadow call changed nothing, whatever its state and result say")
     verdict: str = Field("", description="allow, hold or deny. In shadow mode also unknown")
+    parent: str = Field("", description="For a step of a flow, the flow's call")
+    step: str = ""
     created_at: datetime | None = None
     updated_at: datetime | None = None
     expires_at: datetime | None = None

@@ -35,6 +35,8 @@ def card_of(matter: Matter) -> HumanRequest:
         requester=context.requester.address if context else "",
         plan_hash=matter.case.record.plan_hash if matter.case else "",
     )
+    if not (matter.case and matter.case.call.request.caller):
+        card.run_id = matter.case.call.run_id if matter.case else request.subject
     card.created_at.FromDatetime(request.created_at)
     if expires_at := matter.expires_at:
         card.expires_at.FromDatetime(expires_at)

@@ -36,6 +36,8 @@ def call_message(case: Case, *, with_content: bool) -> pb.ToolCall:
     message.updated_at.FromDatetime(call.updated_at)
     if call.state in WAITING and call.record.expires_at:
         message.expires_at.FromDatetime(call.record.expires_at)
+    if via := call.request.via:
+        message.parent, message.step = via.parent, via.step
     if with_content:
         _add_content(message, call)
         if call.state is State.WAITING_INPUT and (question := call.record.question):
