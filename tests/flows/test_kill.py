@@ -40,7 +40,7 @@ async def test_a_flow_survives_kill_9_between_steps_and_repeats_none(world):
             "agents": agents,
         }
         back.answers["book"] = book
-        Path("acme.yaml").write_text(yaml.dump(config))  # noqa: ASYNC240
+        Path("acme.yaml").write_text(yaml.dump(config))
         command = ("up", "--port", 0, "--config", "acme.yaml")
         settings = world.settings.model_dump(include={"graph_url", "login_url"})
         settings |= {"poll_seconds": "0.2", "lease_seconds": "2"}

@@ -1,7 +1,12 @@
 """Topics run flows with no model asked, and a classic agent never asks one."""
 
-import pytest
+import re
+from pathlib import Path
 
+import pytest
+import yaml
+
+from deskhand_cli.doctor.examination import examine
 from deskhand_sandbox.model import Call
 from tests.flows.shop import REPLY, flow, step
 from tests.support.office import COMPLETE, scripted, state
@@ -148,3 +153,41 @@ async def test_a_classic_agent_gives_later_mail_its_own_run_after_a_stale_approv
     assert [(await shop.ended(it))["state"] for it in (first, second)] == ["failed", "completed"]
     assert state((await shop.calls(first))["refund"]) == "REJECTED"
     assert (["Noted." in it["body"] for it in shop.sent], shop.model_requests) == ([True], 0)
+
+
+async def test_doctor_asks_for_no_model_if_every_agent_is_classic(shop):
+    classic(shop)
+    await shop.apply()
+    findings = await examine(shop.office.world.settings.model_copy(update={"model": None}), embedded=True)
+    assert [it.status for it in findings if it.check == "model"] == ["skipped"]
+
+
+async def test_the_example_in_the_docs(shop):
+    page = (Path(__file__).parents[2] / "docs/flows.md").read_text()
+    shop.config |= yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    await shop.apply()
+    await shop.office.handle(body=WISH)
+    await shop.office.handle(body="Can I send back a kettle?")
+    assert shop.done == ["order", "book", "refund", "book"]
+    assert "<strong>R-1</strong>" in shop.sent[0]["body"]
+    assert "A colleague will write" in shop.sent[1]["body"]
+
+
+async def test_a_classic_agent_asks_for_a_missing_input_and_sends_the_flow_s_response(shop):
+    classic(shop)
+    shop.agent["tools"] = {REPLY: {}}
+    shop.flows["returns"]["steps"].pop()
+    shop.flows["returns"]["steps"][1]["arguments"] = {}
+    shop.tools["book"]["inputs"] = {"order": "fixed"}
+    shop.tools["returns"] = {
+        "inputs": {"number": {"ask": True}},
+        "after": {"send": "It is {{ result.rma }}."},
+    }
+    await shop.apply()
+    run = await shop.office.handle(body="I want to send back a kettle.", Message_ID="<ask@client.example>")
+    await until(lambda: shop.sent)
+    shop.office.deliver(body="88", In_Reply_To="<ask@client.example>")
+    assert ((await shop.ended(run))["state"], shop.model_requests) == ("completed", 0)
+    assert shop.back.requests[0]["url"] == "/order?number=88"
+    assert shop.back.requests[1]["body"] == {"order": "fixed"}
+    assert "It is R-1." in shop.sent[1]["body"]

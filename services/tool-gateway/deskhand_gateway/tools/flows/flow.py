@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from functools import reduce
 
+from pydantic import Field
+
 from deskhand.calls import Outcome
 from deskhand.catalog.config.fields import Effect
 from deskhand.catalog.config.flows import Step, tools_under
@@ -11,13 +13,12 @@ from deskhand.catalog.tenant import Tenant
 from deskhand.modes import stricter
 from deskhand.values import digest
 from deskhand_gateway.calls.call import Call
-from deskhand_gateway.tools.flows.machine import Begin, next_move
+from deskhand_gateway.tools.flows.machine import Begin, Started, next_move
 from deskhand_gateway.tools.flows.steps import Begun, Steps, step_id
 from deskhand_gateway.tools.http.portable import for_models
 from deskhand_gateway.tools.http.schema import Schema
 from deskhand_gateway.tools.tool import (
     AnyTool,
-    BuiltIn,
     Concluded,
     Json,
     Plan,
@@ -37,6 +38,8 @@ class FlowPlan(Plan):
     steps: tuple[str, ...]
     # So that an approval is for the flow as it stood.
     revision: str
+    # A run may use a flow with the same inputs once for each of its mails.
+    mails: tuple[str, ...] = Field(exclude=True)
 
 
 class FlowTool(Tool[Json, FlowPlan]):
@@ -75,6 +78,7 @@ class FlowTool(Tool[Json, FlowPlan]):
             inputs=arguments,
             steps=tuple(map(_described, self.flow.steps)),
             revision=digest(self.flow.model_dump(mode="json"))[:12],
+            mails=use.context.message_ids,
         )
 
     async def run(self, use: Use, arguments: Json, plan: FlowPlan) -> Result:
@@ -102,29 +106,31 @@ class FlowTool(Tool[Json, FlowPlan]):
         started = await self._steps.started(call, begun.flow)
         move = next_move(begun.flow, begun.variables, started, self._in_markdown, stale=call.stale)
         if isinstance(move, Outcome):
-            label = begun.context.label & move.label
-            mode = reduce(stricter, (it.mode for it in started.values() if it), begun.context.mode)
-            if move.error:
-                raise Concluded(
-                    move.model_copy(
-                        update={"label": label, "mode": mode, "acts": self.effect is not Effect.READ}
-                    )
-                )
-            return Result(move.result, label, mode=mode)
+            return self._end(begun, started, move)
         about = f"step {move.step.name}, call {step_id(call, move.step)}"
         if not isinstance(move, Begin):
-            if call.stale:
-                self._steps.prompt(call, move.step)
+            # A run prompts only its own calls, as when newer mail has arrived.
+            self._steps.prompt(call, move.step)
             if (await self._steps.calls.get(call.tenant, step_id(call, move.step))).needs_person:
                 raise UnderWay(f"It waits for a person to decide on {about}.", _LOOK_AGAIN, for_person=True)
         elif not call.cancelled:
             await self._steps.begin(use.tenant, call, self.name, begun, move)
         raise UnderWay(f"It waits for {about}.", _LOOK_AGAIN)
 
-    def _in_markdown(self, name: str) -> set[str]:
-        tool = self._tools.get(model_name(name))
-        properties = tool.parameters.get("properties", {}) if isinstance(tool, BuiltIn) else {}
-        return {key for key, it in properties.items() if "markdown" in it.get("description", "").lower()}
+    def _end(self, begun: Begun, started: Started, end: Outcome) -> Result:
+        outcomes = [outcome for step in begun.flow.steps if (outcome := started.get(step.name))]
+        carried: Json = {
+            "label": begun.context.label & end.label,
+            "mode": reduce(stricter, (it.mode for it in outcomes), begun.context.mode),
+            # What the last step has for the requester, such as a card, is the flow's to hand on.
+            "response": outcomes[-1].response if outcomes else None,
+        }
+        if end.error:
+            raise Concluded(end.model_copy(update=carried | {"acts": self.effect is not Effect.READ}))
+        return Result(end.result, **carried)
+
+    def _in_markdown(self, name: str) -> frozenset[str]:
+        return tool.markup if (tool := self._tools.get(model_name(name))) else frozenset()
 
 
 def _described(step: Step) -> str:
