@@ -226,7 +226,7 @@ async def test_the_manuals_examples_apply(bench, pytestconfig):
     blocks = re.findall(
         r"```yaml\n(.*?)```", (pytestconfig.rootpath / "docs/own-tools.md").read_text(), re.DOTALL
     )
-    first, simplified, typed, _mcp = map(yaml.safe_load, blocks)
+    first, simplified, typed, *_others = map(yaml.safe_load, blocks)
 
     await bench.apply(assign=["stock"], **first)
     planned = await bench.call("stock", sku="a/b")
