@@ -30,6 +30,8 @@ def rules(conversation: Conversation) -> list[Call] | str:
     if not mails:
         return _complete(conversation, "There is no mail to answer.")
     newest = len(mails) - 1
+    if conversation.mails[newest].startswith("Chat: "):
+        return _chat(conversation, mails[newest].question)
     if reason := mails[newest].cannot_reply:
         return _complete(conversation, f"Cannot reply: {reason}")
     replies = [result for result in conversation.results if result.name == REPLY]
@@ -58,6 +60,14 @@ def rules(conversation: Conversation) -> list[Call] | str:
     if answer == _NOTHING and question and not handed_over and (calls := _hand_over(conversation, question)):
         return calls
     return _reply(answer)
+
+
+def _chat(conversation: Conversation, question: str) -> list[Call] | str:
+    """There is no mail to reply to, so its last words are the answer."""
+    searches = [result for result in conversation.results if result.name == SEARCH]
+    if SEARCH in conversation.tools and not searches:
+        return [Call(SEARCH, {"query": question[:_MAX_QUERY_LENGTH]})]
+    return _complete(conversation, f"{_answer(question, searches)}\n\n{_SIGNATURE}")
 
 
 def _hand_over(conversation: Conversation, question: str) -> list[Call]:

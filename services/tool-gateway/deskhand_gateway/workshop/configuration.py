@@ -4,6 +4,7 @@ from pydantic_core import from_json
 
 from deskhand.catalog.config.own_tools import as_stored
 from deskhand.catalog.objects import key_of
+from deskhand.catalog.requesters import requester_of
 from deskhand.errors import Invalid
 from deskhand.rpc import Rpc, header, unary
 from deskhand.v1 import configuration_pb2 as pb
@@ -32,7 +33,12 @@ class Configuration(ConfigurationServicer):
         token = await catalog.authenticate(header(rpc, "authorization"))
         token.require("read")
         await catalog.refresh()  # An operator expects what they have just saved.
-        return finding.find(self._toolbox, await catalog.tenant(token.tenant), request, admin=token.admin)
+        tenant, permissions = await catalog.tenant(token.tenant), None
+        if not token.admin:
+            permissions = tenant.permissions(
+                (await requester_of(self._runtime.directory, tenant, token)).keys
+            )
+        return finding.find(self._toolbox, tenant, request, permissions)
 
 
 def _value(text: str) -> Json | None:

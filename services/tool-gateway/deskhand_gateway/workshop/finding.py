@@ -11,27 +11,40 @@ from deskhand_gateway.tools.spelling import no_such_tool
 from deskhand_gateway.tools.tool import AnyTool
 from deskhand_gateway.tools.toolbox import Toolbox
 
+# The caller's permissions. None for an admin, who sees every tool.
+Held = frozenset[str] | None
+
 _BUILT_IN = ("built-in", "")
 # The sections in which each object is one tool.
 _SOURCES = {"prompts": "prompt", "client_tools": "client", "flows": "flow"}
 _PAGE, _LARGEST_PAGE = 50, 200
 
 
-def named(toolbox: Toolbox, tenant: Tenant, name: str) -> AnyTool:
-    if tool := toolbox.find(tenant, name := name[:200]):
+def named(toolbox: Toolbox, tenant: Tenant, name: str, permissions: Held = None) -> AnyTool:
+    tool, seen = toolbox.find(tenant, name := name[:200]), _seen(toolbox, tenant, permissions)
+    if tool and tool in seen:
         return tool
-    raise NotFound(f"There is {no_such_tool(name, (it.name for it in toolbox.of(tenant).values()))}")
+    raise NotFound(f"There is {no_such_tool(name, (it.name for it in seen))}")
+
+
+def _seen(toolbox: Toolbox, tenant: Tenant, permissions: Held) -> list[AnyTool]:
+    tools = toolbox.of(tenant).values()
+    return [it for it in tools if permissions is None or listing.visible(tenant, it, permissions)]
 
 
 def find(
-    toolbox: Toolbox, tenant: Tenant, asked: pb.FindToolsRequest, *, admin: bool
+    toolbox: Toolbox, tenant: Tenant, asked: pb.FindToolsRequest, permissions: Held
 ) -> pb.FindToolsResponse:
     config, words = tenant.config, asked.search.casefold().split()
     if not (agent := config.agents.get(asked.agent)) and asked.agent:
         raise NotFound(f"There is no agent {asked.agent[:100]}.")
     if asked.cursor[:2] not in ("", "0:", "1:", "2:"):
         raise Invalid("cursor: give the `next` of an earlier page.")
-    tools = [named(toolbox, tenant, asked.name)] if asked.name else list(toolbox.of(tenant).values())
+    tools = (
+        [named(toolbox, tenant, asked.name, permissions)]
+        if asked.name
+        else _seen(toolbox, tenant, permissions)
+    )
     sources = _sources(tenant)
     found = {
         _place(tenant, tool): tool
@@ -44,7 +57,7 @@ def find(
     answer = pb.FindToolsResponse(total=len(found), next=rest[limit - 1] if len(rest) > limit else "")
     for tool in (found[it] for it in rest[:limit]):
         source, defined_by = sources.get(tool.name, _BUILT_IN)
-        shown = listing.listed(toolbox.kit.runtime, tenant, tool, admin=admin)
+        shown = listing.listed(toolbox.kit.runtime, tenant, tool, admin=permissions is None)
         answer.tools.add(tool=shown, source=source, defined_by=defined_by, connection=tool.connection or "")
     return answer
 

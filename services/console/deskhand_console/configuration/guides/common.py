@@ -6,11 +6,11 @@ APPROVALS = {
     "": "When a rule holds it",
     "required": "Always",
     "agent_decides": "Also if the agent asks",
-    "auto": "Not for outside text",
+    "auto": "Only if it could leak",
 }
 APPROVAL_HINT = (
-    "The flow rules hold a call that could leak, or that makes a lasting change after outside text. "
-    "“Not for outside text” waives only the second."
+    "The rules hold a call that could leak, and one that makes a lasting change after reading outside text. "
+    "Only the second can be waived."
 )
 EFFECTS = {
     "read": "Only reads",
@@ -24,8 +24,8 @@ MODES = {
     "draft": "Draft: nothing leaves without a person",
     "live": "Live: it acts, within the rules",
 }
-NAME_HINT = "Letters, digits, _, - and dots. It cannot be changed later."
-TOOL_NAME_HINT = "The model sees it. A letter, then letters, digits and _, as in check_stock."
+NAME_HINT = "Letters, digits, hyphens, underscores and dots. It cannot be changed later."
+TOOL_NAME_HINT = "The model sees it. A letter, then letters, digits and underscores, as in check_stock."
 NEEDED = Column("required", "Needed", {"": "Required", "false": "Optional"}, literal=True)
 MEANING = Column("description", "What it means")
 
