@@ -27,7 +27,11 @@ _YES_OR_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "fa
 # A comma before three digits may separate thousands or decimals, so alone it is refused.
 _NUMBER = re.compile(r"[+-]?(?:\d{1,15}(?:\.\d{1,9}|,\d{1,2})?|(?P<grouped>\d{1,3}(?:,\d{3}){1,4}\.\d{1,9}))")
 _DRESSING = " \t*_\"'<>()[].,;!?\u201c\u201d\u00a0\ufeff\u200b"
-_GREETING = re.compile(r"(hi|hello|hey|dear|good (morning|afternoon|evening))\b[^\d@,]{0,40}[,!.]?", re.I)
+# A point before a number matters.
+_OPENING = _DRESSING.replace(".", "").replace(",", "") + "#"
+_GREETING = re.compile(
+    r"(hi|hello|hey|dear|good (morning|afternoon|evening))\b([^\d@,]{0,40},|( [^\W\d]+)?[!.]?)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Wanted:
     @classmethod
     def for_parameter(cls, name: str, ask: Ask, schema: Json) -> "Wanted":
         one = schema.get("items", {}) if (listed := schema.get("type") == "array") else schema
-        kind = one.get("type") if one.get("type") in ("integer", "number", "boolean") else "text"
+        kind: Any = one.get("type") if one.get("type") in ("integer", "number", "boolean") else "text"
         kind = ask.type or (one["format"] if one.get("format") in ("date", "email") else kind)
         typed = cls(name, Ask.model_construct(type=kind))
         options = {str(it): it for it in one.get("enum", ())}
@@ -122,7 +126,7 @@ class Wanted:
         if self.options or ask.type == "boolean" or self._fits(lines[0], today):
             return lines[0]
         shape = Wanted(self.name, Ask(type=ask.type, pattern=ask.pattern))
-        words = {word.strip(_DRESSING).lstrip("#") for word in lines[0].split()[:200]}
+        words = {word.rstrip(_DRESSING).lstrip(_OPENING) for word in lines[0].split()[:200]}
         fitting = [word for word in words if shape._fits(word, today)]
         return fitting[0] if len(fitting) == 1 else lines[0]
 
@@ -142,8 +146,7 @@ def _typed(kind: str | None, text: str) -> Any:
     if kind == "email":
         return parse_address(bare)
     if kind in ("integer", "number"):
-        # Nothing is taken off its front, where a point would matter.
-        if not (found := _NUMBER.fullmatch(text.rstrip(_DRESSING))):
+        if not (found := _NUMBER.fullmatch(text.rstrip(_DRESSING).lstrip(_OPENING))):
             raise ValueError
         number = float(found[0].replace(",", "" if found["grouped"] else "."))
         if kind == "integer" and not number.is_integer():

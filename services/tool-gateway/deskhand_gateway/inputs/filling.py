@@ -108,7 +108,8 @@ async def _heard_by_mail(case: Case, filling: Filling, wanted: Sequence[Wanted],
 
 def _read(wanted: Sequence[Wanted], given: Json, today: str) -> tuple[Json, dict[str, str]]:
     """The values that fit, and the fault of each other one: empty if it is only missing."""
-    got, faults = {}, {}
+    got: Json = {}
+    faults: dict[str, str] = {}
     for it in wanted:
         if given.get(it.name) in (None, "", []):
             faults |= {it.name: ""} if it.required else {}

@@ -128,7 +128,7 @@ class Card:
         button = Wanted(ACTION, Ask(display_name="Your choice"), {title: title for title in self.buttons})
         pressed = str(answers.get(ACTION, "")).strip(" .!").casefold()
         skips = any(
-            title.casefold() == pressed and str(it.get("associatedInputs")).lower() == "none"
+            title.casefold() == pressed and str(it.get("associatedInputs", "")).lower() == "none"
             for title, it in self.buttons.items()
         )
         return [button, *([] if skips else map(_wanted, self._inputs))]
@@ -188,9 +188,11 @@ class Card:
         title = button["title"] = " ".join(button.get("title", "").split())
         if not title or title.casefold() in map(str.casefold, self.buttons):
             raise Invalid("card: each Action.Submit needs a title of its own.")
-        # Its data stays here, so the client can only say which button it was.
+        data = data if isinstance(data, dict) else {} if data is None else {"value": data}
+        # Teams takes orders from `msteams`. Of what a client sends back, only the title is believed.
+        data = {key: it for key, it in data.items() if key != ACTION and key.lower() != "msteams"}
         self.buttons[title] = button | {"data": data}
-        button["data"] = {ACTION: title}
+        button["data"] = data | {ACTION: title}
 
     def _inert(self, value: Any) -> Any:
         return html.plain(value, self._known) if isinstance(value, str) else value
