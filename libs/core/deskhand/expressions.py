@@ -110,13 +110,17 @@ class Template(_Source):
 
     __slots__ = ()
 
+    @property
+    def is_one_value(self) -> bool:
+        return self._program.is_one_value
+
     def render(self, variables: Variables, escape: Escape = str) -> str:
         """`escape` is applied to each value, and never to the template's own text."""
         return self._program.text(variables, escape)
 
     def evaluate(self, variables: Variables, escape: Escape = str) -> Any:
         """As `render`, but a template that is one `{{ formula }}` keeps the value's type."""
-        if not self._program.is_one_value:
+        if not self.is_one_value:
             return self.render(variables, escape)
         value = self._program.value(variables)
         return escape(value) if isinstance(value, str) else value

@@ -145,6 +145,8 @@ async def _ask(
 ) -> Objections:
     asked = [it for it in wanted if card or it.name in faults]
     summary = "; ".join(f"{name}: {fault or 'it is missing'}" for name, fault in faults.items())
+    if faults.keys() & case.record.edits.keys():
+        return deny(f"{summary}.")
     if filling.tries > min(it.ask.retries for it in wanted if it.name in faults):
         return deny(f"The requester has answered {filling.tries} times, and still {summary}. This is final.")
     if not (channel := await asking.channel_of(case)):

@@ -160,6 +160,8 @@ class Gateway(GatewayServicer):
             context = (
                 call.request.context.having_read(call.outcome.label) if call.outcome else call.request.context
             )
+            if call.record.filling:
+                context = context.having_read(call.record.filling.label)
             # What a service wrote has no label, so nothing says who else may read it.
             shown = not (call.request.caller or context.label.barring(keys))
         return call_message(case, with_content=shown)

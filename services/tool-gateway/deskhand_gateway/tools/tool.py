@@ -204,14 +204,10 @@ class Tool(ABC, Generic[A, P]):
         """The parameters that a run's model has no use for. Small models fill in what they see."""
         return frozenset()
 
-    @cached_property
+    @property
     def markup(self) -> frozenset[str]:
         """The parameters that take Markdown, where a template's values must be escaped."""
-        schemas = self.parameters.get("properties", {}).items()
-        described = (
-            (name, it.get("description", "") if isinstance(it, dict) else "") for name, it in schemas
-        )
-        return frozenset(name for name, words in described if "markdown" in f"{name} {words}".lower())
+        return frozenset()
 
     def check_inputs(self, inputs: Json) -> None:
         raise Invalid(f"{self.name} has no form.")
@@ -258,6 +254,11 @@ class BuiltIn(Tool[M, P]):
 
     def unshown(self, tenant: Tenant) -> frozenset[str]:
         return self.arguments.unshown(tenant)
+
+    @property
+    def markup(self) -> frozenset[str]:
+        fields = self.arguments.model_fields.items()
+        return frozenset(name for name, it in fields if "markdown" in f"{name} {it.description}".lower())
 
     def parse(self, arguments: Json, inputs: Json) -> M:
         try:

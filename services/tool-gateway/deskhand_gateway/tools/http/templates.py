@@ -1,6 +1,5 @@
 """Tool types: an instance's own fields, over those of its template."""
 
-import re
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,11 +8,11 @@ from deskhand.catalog.config import Config
 from deskhand.catalog.config.own_tools import HttpTool, ToolType
 from deskhand.catalog.config.tools import ToolSettings
 from deskhand.errors import Invalid
+from deskhand.expressions import fill, paths_in, templates_in
 from deskhand.values import describe_errors
 from deskhand_gateway.tools.http.schema import Schema
 from deskhand_gateway.tools.tool import Json
 
-_BLANK = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _SECRET = "secret_key"
 # Their additional_info is the request's own fields.
 _BUILT_IN = {"http_request": {"method": "GET"}, "api_post": {"method": "POST"}}
@@ -29,7 +28,7 @@ def check_type(name: str, template: ToolType) -> Schema:
     for field, value in template.http.items():
         if field not in HttpTool.model_fields:
             raise Invalid(f"{where}.http.{field}: there is no such field.")
-        for blank in _BLANK.findall(str(value)):
+        for blank in sorted(_blanks(value, f"{where}.http.{field}")):
             if blank == _SECRET and field != "headers":
                 raise Invalid(f"{where}.http.{field}: {_SECRET} can stand only in headers.")
             if blank != _SECRET and blank not in schema.document["properties"]:
@@ -54,7 +53,7 @@ def instance(config: Config, name: str, settings: ToolSettings) -> ToolSettings:
         values = schema.read(settings.additional_info)
     except Invalid as error:
         raise Invalid(f"tools.{name}.additional_info: {error}") from None
-    if bool(secret) != (_SECRET in _BLANK.findall(str(template.http))):
+    if bool(secret) != (_SECRET in _blanks(template.http, f"tool_types.{settings.type}")):
         raise Invalid(
             f"tools.{name}.{_SECRET}: type {settings.type} {'uses none' if secret else 'needs one'}."
         )
@@ -75,17 +74,16 @@ def _request(fields: Json, where: str) -> HttpTool:
         raise Invalid(f"{where}: {describe_errors(error.errors())}") from None
 
 
-def _filled(value: Any, values: Json, where: str) -> Any:
-    def text(found: re.Match[str]) -> str:
-        if found[1] not in values:
-            raise Invalid(f"{where}: the type needs {found[1]}.")
-        return str(values[found[1]])
+def _blanks(shape: Any, where: str) -> set[str]:
+    try:
+        return {path[0] for path in paths_in(shape)}
+    except ValueError as error:
+        raise Invalid(f"{where}: {error}") from None
 
-    if isinstance(value, dict):
-        return {key: _filled(it, values, where) for key, it in value.items()}
-    if isinstance(value, list):
-        return [_filled(it, values, where) for it in value]
-    if not isinstance(value, str):
-        return value
-    # Alone, a blank keeps its value's type.
-    return values.get(alone[1]) if (alone := _BLANK.fullmatch(value)) else _BLANK.sub(text, value)
+
+def _filled(shape: Json, values: Json, where: str) -> Any:
+    """A field that is only a blank is left out if the blank has no value."""
+    for template in templates_in(shape):
+        if (missing := template.variables - values.keys()) and not template.is_one_value:
+            raise Invalid(f"{where}: the type needs {min(missing)}.")
+    return fill(shape, dict.fromkeys(_blanks(shape, where)) | values)
