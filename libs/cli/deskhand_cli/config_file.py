@@ -27,7 +27,7 @@ Place = tuple[str, ...]
 Variable = Callable[[str, Place], str]
 
 
-class _Loader(yaml.SafeLoader):
+class Loader(yaml.SafeLoader):
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         """PyYAML would keep the last of two equal keys, and drop a rule without a word."""
         node, seen = super().compose_mapping_node(anchor), set()
@@ -68,12 +68,12 @@ def reading(path: Path) -> Iterator[bytes]:
 
 
 @contextmanager
-def parsing(content: bytes) -> Iterator[Any]:
+def parsing(content: bytes, loader: type[Loader] = Loader) -> Iterator[Any]:
     """Yields the document, and words the faults of its YAML and of its validation."""
     if len(content) > _LARGEST_FILE:
         raise Invalid(f"the file is larger than {_LARGEST_FILE >> 20} MiB")
     try:
-        yield yaml.load(content, _Loader)
+        yield yaml.load(content, loader)
     except ValidationError as error:
         raise Invalid(describe_errors(error.errors())) from None
     except yaml.MarkedYAMLError as error:

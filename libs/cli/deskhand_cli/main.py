@@ -28,6 +28,8 @@ from deskhand_cli.doctor import command as doctor
 from deskhand_cli.knowledge import commands as knowledge
 from deskhand_cli.local.errors import LocalServerError
 from deskhand_cli.output import say
+from deskhand_cli.rehearsal import command as rehearsal
+from deskhand_cli.starter import commands as starter
 
 
 class _Commands(TyperGroup):
@@ -62,6 +64,8 @@ def main(
     """AI agents that work Microsoft 365 mailboxes. `deskhand up --demo` shows one at work."""
 
 
+app.add_typer(starter.app)
+app.add_typer(rehearsal.app)
 app.add_typer(running.app)
 app.add_typer(configuration.app)
 app.add_typer(doctor.app)

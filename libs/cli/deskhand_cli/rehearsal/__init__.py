@@ -1,0 +1,1 @@
+"""`deskhand test`: scenario files, played by the real services against the sandbox."""

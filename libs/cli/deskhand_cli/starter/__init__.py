@@ -1,0 +1,1 @@
+"""`deskhand init` and `deskhand schema`: ready agents, and JSON Schemas for editors."""
