@@ -106,6 +106,7 @@ class Runs(RunsServicer):
             pause = min(pause * 1.5, 0.5)
             await asyncio.sleep(pause)
         status = pb.RunStatus(id=run_id, agent=run.agent, state=run.state, client_calls=calls)
+        status.shadow = bool(run.context and run.context.mode == "shadow")
         if run.context and not token.admin:
             tenant = await self._runtime.catalog.tenant(token.tenant)
             reader = await requester_of(self._runtime.directory, tenant, token)

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x64\x65skhand/v1/runs.proto\x12\x0b\x64\x65skhand.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x01\n\x0fStartRunRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x03 \x01(\t\x12\x0f\n\x07mailbox\x18\x04 \x01(\t\x12\x0f\n\x07outside\x18\x05 \x01(\x08\x12\x17\n\x0fidempotency_key\x18\x06 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x07 \x01(\x01\x12\x14\n\x0c\x63lient_tools\x18\t \x03(\t\x12\x0e\n\x06shadow\x18\x08 \x01(\x08\"1\n\rGetRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\"\x1e\n\x10\x43\x61ncelRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x1d\n\x0fRetryRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\xd4\x01\n\tRunStatus\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x04 \x01(\t\x12\x0c\n\x04note\x18\x05 \x01(\t\x12\x10\n\x08withheld\x18\x06 \x01(\x08\x12-\n\x0c\x63lient_calls\x18\x07 \x03(\x0b\x32\x17.deskhand.v1.ClientCall\x12+\n\tquestions\x18\x08 \x03(\x0b\x32\x18.deskhand.v1.RunQuestion\x12\x11\n\tcard_json\x18\t \x01(\t\"Y\n\x0bRunQuestion\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x18\n\x10\x66orm_schema_json\x18\x03 \x01(\t\x12\x11\n\tcard_json\x18\x04 \x01(\t\"\x8a\x01\n\nClientCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04tool\x18\x02 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x03 \x01(\t\x12\x1a\n\x12output_schema_json\x18\x04 \x01(\t\x12.\n\nexpires_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"t\n\x17\x41nswerClientCallRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x02 \x01(\t\x12\x13\n\x0bresult_json\x18\x03 \x01(\t\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x05 \x01(\x01\x32\xde\x02\n\x04Runs\x12@\n\x08StartRun\x12\x1c.deskhand.v1.StartRunRequest\x1a\x16.deskhand.v1.RunStatus\x12<\n\x06GetRun\x12\x1a.deskhand.v1.GetRunRequest\x1a\x16.deskhand.v1.RunStatus\x12\x42\n\tCancelRun\x12\x1d.deskhand.v1.CancelRunRequest\x1a\x16.deskhand.v1.RunStatus\x12@\n\x08RetryRun\x12\x1c.deskhand.v1.RetryRunRequest\x1a\x16.deskhand.v1.RunStatus\x12P\n\x10\x41nswerClientCall\x12$.deskhand.v1.AnswerClientCallRequest\x1a\x16.deskhand.v1.RunStatusb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x64\x65skhand/v1/runs.proto\x12\x0b\x64\x65skhand.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x01\n\x0fStartRunRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x03 \x01(\t\x12\x0f\n\x07mailbox\x18\x04 \x01(\t\x12\x0f\n\x07outside\x18\x05 \x01(\x08\x12\x17\n\x0fidempotency_key\x18\x06 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x07 \x01(\x01\x12\x14\n\x0c\x63lient_tools\x18\t \x03(\t\x12\x0e\n\x06shadow\x18\x08 \x01(\x08\"1\n\rGetRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x02 \x01(\x01\"\x1e\n\x10\x43\x61ncelRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x1d\n\x0fRetryRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\xe4\x01\n\tRunStatus\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x04 \x01(\t\x12\x0c\n\x04note\x18\x05 \x01(\t\x12\x10\n\x08withheld\x18\x06 \x01(\x08\x12-\n\x0c\x63lient_calls\x18\x07 \x03(\x0b\x32\x17.deskhand.v1.ClientCall\x12+\n\tquestions\x18\x08 \x03(\x0b\x32\x18.deskhand.v1.RunQuestion\x12\x11\n\tcard_json\x18\t \x01(\t\x12\x0e\n\x06shadow\x18\n \x01(\x08\"Y\n\x0bRunQuestion\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x18\n\x10\x66orm_schema_json\x18\x03 \x01(\t\x12\x11\n\tcard_json\x18\x04 \x01(\t\"\x8a\x01\n\nClientCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04tool\x18\x02 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x03 \x01(\t\x12\x1a\n\x12output_schema_json\x18\x04 \x01(\t\x12.\n\nexpires_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"t\n\x17\x41nswerClientCallRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x02 \x01(\t\x12\x13\n\x0bresult_json\x18\x03 \x01(\t\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x05 \x01(\x01\x32\xde\x02\n\x04Runs\x12@\n\x08StartRun\x12\x1c.deskhand.v1.StartRunRequest\x1a\x16.deskhand.v1.RunStatus\x12<\n\x06GetRun\x12\x1a.deskhand.v1.GetRunRequest\x1a\x16.deskhand.v1.RunStatus\x12\x42\n\tCancelRun\x12\x1d.deskhand.v1.CancelRunRequest\x1a\x16.deskhand.v1.RunStatus\x12@\n\x08RetryRun\x12\x1c.deskhand.v1.RetryRunRequest\x1a\x16.deskhand.v1.RunStatus\x12P\n\x10\x41nswerClientCall\x12$.deskhand.v1.AnswerClientCallRequest\x1a\x16.deskhand.v1.RunStatusb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,13 +41,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RETRYRUNREQUEST']._serialized_start=345
   _globals['_RETRYRUNREQUEST']._serialized_end=374
   _globals['_RUNSTATUS']._serialized_start=377
-  _globals['_RUNSTATUS']._serialized_end=589
-  _globals['_RUNQUESTION']._serialized_start=591
-  _globals['_RUNQUESTION']._serialized_end=680
-  _globals['_CLIENTCALL']._serialized_start=683
-  _globals['_CLIENTCALL']._serialized_end=821
-  _globals['_ANSWERCLIENTCALLREQUEST']._serialized_start=823
-  _globals['_ANSWERCLIENTCALLREQUEST']._serialized_end=939
-  _globals['_RUNS']._serialized_start=942
-  _globals['_RUNS']._serialized_end=1292
+  _globals['_RUNSTATUS']._serialized_end=605
+  _globals['_RUNQUESTION']._serialized_start=607
+  _globals['_RUNQUESTION']._serialized_end=696
+  _globals['_CLIENTCALL']._serialized_start=699
+  _globals['_CLIENTCALL']._serialized_end=837
+  _globals['_ANSWERCLIENTCALLREQUEST']._serialized_start=839
+  _globals['_ANSWERCLIENTCALLREQUEST']._serialized_end=955
+  _globals['_RUNS']._serialized_start=958
+  _globals['_RUNS']._serialized_end=1308
 # @@protoc_insertion_point(module_scope)

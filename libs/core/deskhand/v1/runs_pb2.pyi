@@ -145,6 +145,7 @@ class RunStatus(_message.Message):
     CLIENT_CALLS_FIELD_NUMBER: _builtins.int
     QUESTIONS_FIELD_NUMBER: _builtins.int
     CARD_JSON_FIELD_NUMBER: _builtins.int
+    SHADOW_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     agent: _builtins.str
     state: _builtins.str
@@ -157,6 +158,8 @@ class RunStatus(_message.Message):
     """The run read something that the token's subject may not, so there is no answer or note."""
     card_json: _builtins.str
     """The Adaptive Card that `answer` is the text of."""
+    shadow: _builtins.bool
+    """It is in shadow mode, so whatever its answer says was done was only recorded."""
     @_builtins.property
     def client_calls(self) -> _containers.RepeatedCompositeFieldContainer[Global___ClientCall]:
         """What the run waits for its client to do. Nobody else is shown these."""
@@ -177,10 +180,11 @@ class RunStatus(_message.Message):
         client_calls: _abc.Iterable[Global___ClientCall] | None = ...,
         questions: _abc.Iterable[Global___RunQuestion] | None = ...,
         card_json: _builtins.str = ...,
+        shadow: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answer", b"answer", "card_json", b"card_json", "client_calls", b"client_calls", "id", b"id", "note", b"note", "questions", b"questions", "state", b"state", "withheld", b"withheld"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answer", b"answer", "card_json", b"card_json", "client_calls", b"client_calls", "id", b"id", "note", b"note", "questions", b"questions", "shadow", b"shadow", "state", b"state", "withheld", b"withheld"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

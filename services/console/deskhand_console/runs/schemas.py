@@ -81,6 +81,7 @@ class RunStatus(BaseModel):
     answer: str = Field(description="The last words of a completed run")
     note: str = Field(description="Why it failed, was cancelled or is delayed")
     withheld: bool = Field(description="It read something that the token's subject may not")
+    shadow: bool = Field(description="Whatever its answer says was done was only recorded")
     client_calls: list[ClientCall] = Field(description="What it waits for the client that started it to do")
     questions: list[RunQuestion] = Field(description="What it waits for its requester to answer")
     card: Any = Field(description="The Adaptive Card that `answer` is the text of")

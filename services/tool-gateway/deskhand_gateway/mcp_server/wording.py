@@ -65,6 +65,9 @@ def result_of(call: Call, **more: object) -> types.CallToolResult:
     if call.state in ENDED and call.outcome:
         if call.outcome.error:
             return failure(call.outcome.error)
+        if call.shadow and (call.outcome.acts or call.verdict == "hold"):
+            note = "The agent is in shadow mode: this was recorded, and nothing was done. Tell the user."
+            return success({"status": "not_done", "call_id": call.id, "verdict": call.verdict, "note": note})
         value = call.outcome.result
         result = success((value if isinstance(value, dict) else {"result": value}) | more)
         result.content += _response(call)

@@ -84,7 +84,7 @@ async def replay(
         )
         if call.record == Record():
             return _Trial(call, before, after, "Its content has been erased, or it was never judged.")
-        swapped = {live_thread.thread: _thread_as_it_was(call)}
+        swapped: dict[pipeline.Check, pipeline.Check] = {live_thread.thread: _thread_as_it_was(call)}
         checks = tuple(swapped.get(it, it) for it in pipeline.CHECKS if it is not limits.limits)
         try:
             for case in (before, after):
