@@ -49,8 +49,7 @@ def next_move(
         if outcome.error and step is flow.steps[reached - 1] and _stops(step, outcome, stale):
             why = f"Step {step.name} ({step.tool}) did not succeed: {outcome.error}"
             return _stopped(why, flow, started, label, outcome.error_kind, outcome.fatal)
-        # A tool's `outputs` limit what an agent sees. The flow's author may use all of it.
-        last, results[step.name] = outcome.result, outcome.result if outcome.whole is None else outcome.whole
+        last = results[step.name] = outcome.result
         errors[step.name] = outcome.error or None
     variables, where = {**given, "steps": results, "errors": errors}, ""
     try:
