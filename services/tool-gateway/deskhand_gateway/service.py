@@ -63,7 +63,7 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
         gateway_pb2_grpc.add_GatewayServicer_to_server(gateway, edge.grpc)
         gateway_pb2_grpc.add_ToolboxServicer_to_server(Offers(runtime, toolbox), edge.grpc)
         edge.grpc_services.extend(it.full_name for it in gateway_pb2.DESCRIPTOR.services_by_name.values())
-        audit.attach(runtime, edge)
+        audit.attach(runtime, edge, toolbox)
 
         mcp = endpoint.Endpoint(runtime, gateway)
         edge.http.router.routes.append(Route(endpoint.PATH, mcp))

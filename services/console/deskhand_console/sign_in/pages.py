@@ -12,7 +12,7 @@ from deskhand_console.sign_in.sessions import Sessions
 from deskhand_console.web.rendering import go_to, page
 from deskhand_console.web.visitors import Form, Visitor
 
-_HOME = "/inbox"
+_HOME = "/"
 _ATTEMPT_LIFETIME = timedelta(minutes=15)
 _PLACE = "a sign-in"
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from deskhand.v1 import gateway_pb2 as pb
 from deskhand_console.api.callers import Forwarded
-from deskhand_console.api.pages import Page, Paging
+from deskhand_console.api.pages import Page, Paging, WidePaging
 from deskhand_console.tools.gateway import Gateway
 from deskhand_console.tools.schemas import CallState, Confirmation, Rejection, Submission, Tool, ToolCall
 
@@ -13,9 +13,9 @@ def router(gateway: Gateway) -> APIRouter:
     routes = APIRouter(tags=["tools"])
 
     @routes.get("/tools")
-    async def list_tools(caller: Forwarded, agent: str = "") -> Page[Tool]:
+    async def list_tools(caller: Forwarded, window: WidePaging, agent: str = "") -> Page[Tool]:
         """Scope read or invoke. A tool that lacks an authorization stays listed, with its badges."""
-        return await gateway.tools(caller, agent)
+        return window.of((await gateway.tools(caller, agent)).items)
 
     @routes.get("/tool-calls")
     async def list_calls(

@@ -16,6 +16,7 @@ from deskhand.v1 import audit_pb2 as pb
 from deskhand_gateway.calls.call import Call, Record, Request
 from deskhand_gateway.calls.explain import explain
 from deskhand_gateway.calls.states import State
+from deskhand_gateway.tools.tool import model_name
 
 _PAGE, _LARGEST_PAGE = 50, 200
 _CALLS_AT_ONCE, _MOST_CALLS = 100, 2000
@@ -23,11 +24,9 @@ _NO_ID = "00000000-0000-0000-0000-000000000000"
 _EARLIEST, _LATEST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 _CALLS = "SELECT id, run_id, version, request, created_at FROM gateway.calls"
 _CALL = f"{_CALLS} WHERE id = $1 AND tenant IS NOT DISTINCT FROM $2"
-_OLDER = f"""
-(created_at, id) < ($2, $3) AND created_at >= $4 ORDER BY created_at DESC, id DESC LIMIT {_CALLS_AT_ONCE}
-"""
+_OLDER = "(created_at, id) < ($2, $3) AND created_at >= $4 ORDER BY created_at DESC, id DESC LIMIT $5"
 _OF_TENANT = f"{_CALLS} WHERE tenant = $1 AND {_OLDER}"
-_OF_RUN = f"{_CALLS} WHERE run_id = $5 AND tenant IS NOT DISTINCT FROM $1 AND {_OLDER}"
+_OF_RUN = f"{_CALLS} WHERE run_id = $6 AND tenant IS NOT DISTINCT FROM $1 AND {_OLDER}"
 _ENTRIES = """
 SELECT call_id, version, digest, content::text, erasure FROM gateway.audit_entries
 WHERE call_id = ANY ($1) ORDER BY array_position($1, call_id), version DESC
@@ -98,7 +97,7 @@ async def _batches(
     sql, run = (_OF_RUN, [parse_id(asked.run_id, "run")]) if asked.run_id else (_OF_TENANT, [])
     if start:
         yield [start]
-    while calls := await database.pool.fetch(sql, tenant.name, *before, since, *run):
+    while calls := await database.pool.fetch(sql, tenant.name, *before, since, _CALLS_AT_ONCE, *run):
         yield calls
         before = (calls[-1]["created_at"], calls[-1]["id"])
 
@@ -113,7 +112,9 @@ def _moment(text: str, otherwise: datetime) -> datetime:
 
 def _call_matches(asked: pb.ListAuditEntriesRequest, call: Row) -> bool:
     request = call["request"]
-    return _fits(asked.agent, request["agent"]) and _fits(asked.tool, request["tool"])
+    return _fits(asked.agent, request["agent"]) and _fits(
+        model_name(asked.tool.strip()), model_name(request["tool"])
+    )
 
 
 def _matches(asked: pb.ListAuditEntriesRequest, entry: pb.AuditEntry) -> bool:
