@@ -139,6 +139,11 @@ def _sheet(name: str) -> Sheet:
 
 def _in_labels(cause: str, sheet: Sheet, key: Key) -> list[str]:
     """Each fault, naming its field as the form does."""
-    labels = {f"{key}.{it.path}": it.label for it in sheet.entries} | {"name": "Name"}
-    faults = (it.partition(": ") for it in re.split(rf"\n|; (?={re.escape(str(key))})", cause) if it)
-    return [labels.get(place, place) + colon + words for place, colon, words in faults]
+    labels, own = {it.path: it.label for it in sheet.entries} | {"name": "Name"}, re.escape(str(key))
+    faults = []
+    for fault in filter(None, re.split(rf"\n|; (?={own})", cause)):
+        place, colon, words = re.sub(rf"^{own}(: |\.)", "", fault).partition(": ")
+        if place in labels and words.startswith("String should match pattern"):
+            words = "it is not written as its hint says."
+        faults.append(labels.get(place, place) + colon + words)
+    return faults

@@ -48,6 +48,8 @@ class Entry:
     columns: tuple[Column, ...] = ()
     # Another path that means the same.
     synonym: str = ""
+    # Left empty, it is empty text rather than unset.
+    may_be_empty: bool = False
 
     @property
     def key(self) -> str:
@@ -97,6 +99,8 @@ def to_form(sheet: Sheet, value: Json) -> dict[str, str]:
         if entry.widget == "rows" and found and not _fits_rows(entry, found):
             _place(rest, entry.path, found)
             typed[f"{entry.key}/apart"] = "on"
+        elif found in ({}, []):  # Not the same as unset, which an empty field means.
+            _place(rest, entry.path, found)
         else:
             typed |= _written(entry, entry.default if found is None else found)
     return typed | {REST: json.dumps(rest, indent=2, ensure_ascii=False) if rest else ""}
@@ -111,7 +115,7 @@ def from_form(sheet: Sheet, typed: Typed) -> Json:
         if group.variant:
             value.setdefault(group.variant, {})
         for entry in group.entries:
-            if (found := _read(entry, typed)) not in ("", [], {}, entry.default):
+            if (found := _read(entry, typed)) not in ("", [], {}, entry.default) or entry.may_be_empty:
                 _place(value, entry.path, found)
     return value
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from deskhand.catalog.config import Config
+from deskhand.catalog.config.connections import Connection
 from deskhand.catalog.config.fields import STORED
 from deskhand.catalog.config.sql import SqlDatabase
 from deskhand.catalog.objects import Key, owner_of, revision_of
@@ -88,9 +89,15 @@ def _beyond_an_admin(key: Key, given: Config, stored: Config) -> Iterator[str]:
     """The server's environment and files are the operator's."""
     if (value := key.within(given)) is None:
         return
-    for path, secret in split_secrets(value)[1].items():
+    secrets = {path[1:].replace("/", "."): it for path, it in split_secrets(value)[1].items()}
+    for field, secret in secrets.items():
         if _VARIABLE.search(secret):
-            yield f"{key}{path.replace('/', '.')}: only a file can name a variable. Give the secret itself."
+            yield f"{key}.{field}: only a file can name a variable. Give the secret itself."
+    if isinstance(value, Connection) and (before := stored.connections.get(key.name)):
+        # As another parameter, or at another path, the same server might store it or send it back.
+        field, *_ = way = _way_in(value)
+        if secrets.get(field) == STORED and way != _way_in(before):
+            yield f"{key}.{field}: it would be sent in another way, so give it again."
     if isinstance(value, SqlDatabase):
         earlier = stored.databases.get(key.name)
         if value.ca_file and not (earlier and earlier.ca_file == value.ca_file):
@@ -98,3 +105,10 @@ def _beyond_an_admin(key: Key, given: Config, stored: Config) -> Iterator[str]:
         weaker = earlier and (earlier.encrypt > value.encrypt or earlier.ca_file != value.ca_file)
         if weaker and value.url.get_secret_value() == STORED:
             yield f"{key}.url: its password would be sent with less protection, so give it again."
+
+
+def _way_in(connection: Connection) -> tuple[str, ...]:
+    """The field of its secret, and what decides how that is sent."""
+    if key := connection.api_key:
+        return "api_key.value", key.header.lower(), key.query or "", repr(key.prefix)
+    return ("oauth.client_secret", connection.oauth.token_url) if connection.oauth else ("",)

@@ -3,7 +3,12 @@ from deskhand_console.configuration.sheets import Entry, Group, Sheet
 
 _READERS = audience("audience", "Who may read what is sent and returned", "By default, the organization.")
 _PLACE = (
-    Entry("url", "Address", "Tools' paths go after it. Credentials go to this server only.", required=True),
+    Entry(
+        "url",
+        "Address",
+        "It begins with https://, and tools' paths go after it. Credentials go to this server only.",
+        required=True,
+    ),
     _READERS,
     Entry(
         "allow_private_address",
@@ -17,7 +22,10 @@ _KEY = (
     Entry("api_key.value", "Key", widget="secret"),
     Entry("api_key.header", "Header", "By default it is sent as a bearer token, in Authorization."),
 )
-_BASIC = (Entry("basic.username", "User name"), Entry("basic.password", "Password", widget="secret"))
+_BASIC = (
+    Entry("basic.username", "User name", may_be_empty=True),
+    Entry("basic.password", "Password", widget="secret", may_be_empty=True),
+)
 _OAUTH = (
     Entry("oauth.token_url", "Token address"),
     Entry("oauth.authorize_url", "Sign-in address", "With it, a person signs in on the Connections page."),

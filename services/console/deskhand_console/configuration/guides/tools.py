@@ -84,7 +84,9 @@ _SQL_SAFETY = (
 )
 _PROMPT = (
     parameters("input_schema", "Inputs", "The agent fills these in."),
-    Entry("template", "Template", "The request to the model. Write an input as {{ name }}.", "code", True),
+    Entry(
+        "template", "Template", "The request to the model. Write an input as {{ inputs.NAME }}.", "code", True
+    ),
     Entry("instructions", "Instructions", "How the model is to work. Inputs never go into this.", "long"),
     parameters("output_schema", "Outputs", "The fields of the result. Without any, it is one text."),
 )
