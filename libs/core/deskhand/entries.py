@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
+from deskhand.catalog.config import Config
 from deskhand.catalog.config.fields import Name
 from deskhand.errors import Invalid
 from deskhand.flow.audience import ORGANIZATION
@@ -41,6 +42,18 @@ def source_name(typed: str, known: Set[str]) -> str:
         rule = "up to 63 letters, digits, dots, dashes and underscores, beginning with a letter or digit"
         raise Invalid(f"{typed[:80]!r} cannot name a source. Use {rule}.") from None
     return name if name in known else min((it for it in known if it.lower() == name.lower()), default=name)
+
+
+def recalled(config: Config) -> list[str]:
+    """The kinds of memory that runs are told."""
+    recall = config.knowledge.recall
+    tools = {"organization_memory": ORGANIZATION_MEMORY, "person_memory": PERSON_MEMORY}
+    if not config.features.get("organization_memory", True) or (
+        config.plan is not None and "organization_memory" not in config.plan
+    ):
+        del tools["organization_memory"]
+    assigned = {name for agent in config.agents.values() for name in agent.assigned}
+    return [it for name, it in tools.items() if (name in assigned if recall is None else recall)]
 
 
 def memory_limit(contact: str | None) -> Source:

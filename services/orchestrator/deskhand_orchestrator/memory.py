@@ -4,7 +4,7 @@ from weakref import WeakKeyDictionary
 
 from deskhand.catalog.tenant import Tenant
 from deskhand.db import Database
-from deskhand.entries import ORGANIZATION_MEMORY, PERSON_MEMORY, UNEXPIRED, narrowest, readable_with
+from deskhand.entries import PERSON_MEMORY, UNEXPIRED, narrowest, readable_with, recalled
 from deskhand.flow.authority import Context
 from deskhand.flow.labels import Label
 from deskhand.models import Message, UserMessage
@@ -45,14 +45,5 @@ async def recall(
 def _sources(tenant: Tenant) -> list[str]:
     """A tenant that uses no memory pays no query for it."""
     if (sources := _in_use.get(tenant)) is None:
-        config, recall = tenant.config, tenant.config.knowledge.recall
-        tools = {"organization_memory": ORGANIZATION_MEMORY, "person_memory": PERSON_MEMORY}
-        if not config.features.get("organization_memory", True) or (
-            config.plan is not None and "organization_memory" not in config.plan
-        ):
-            del tools["organization_memory"]
-        assigned = {name for agent in config.agents.values() for name in agent.assigned}
-        sources = _in_use[tenant] = [
-            it for name, it in tools.items() if (name in assigned if recall is None else recall)
-        ]
+        sources = _in_use[tenant] = recalled(tenant.config)
     return sources

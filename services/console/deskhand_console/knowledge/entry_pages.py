@@ -4,6 +4,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
+from deskhand.entries import RESERVED, recalled
 from deskhand.errors import Invalid
 from deskhand.flow.audience import fold
 from deskhand_console.api.pages import Paging
@@ -24,7 +25,8 @@ def router(entries: Entries) -> APIRouter:
         request: Request, visitor: Visitor, window: Paging, of: _Whose = "organization", q: str = ""
     ) -> Response:
         memories = await entries.page(visitor.caller, _KINDS[of], window, fold(q.strip()))
-        return page(request, "knowledge/templates/memories.html", memories=memories, of=of)
+        told = RESERVED + _KINDS[of] in recalled(visitor.caller.tenant.config)
+        return page(request, "knowledge/templates/memories.html", memories=memories, of=of, told=told)
 
     @routes.get("/memories/edit")
     async def offer(
@@ -50,7 +52,7 @@ def router(entries: Entries) -> APIRouter:
             await entries.remember(visitor.caller, memory)
         except Invalid as refusal:
             return page(request, "knowledge/templates/memory.html", 422, of=of, typed=form, problem=refusal)
-        return done(request, f"/memories?of={of}", "Saved. Runs that start from now on can be told it.")
+        return done(request, f"/memories?of={of}", "The memory is saved.")
 
     @routes.post("/memories/{id}/delete")
     async def forget(request: Request, visitor: Visitor, id: str, of: _Whose = "organization") -> Response:
