@@ -116,7 +116,7 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
             workshop_pages.router(tool_workshop, objects),
             tool_pages.router(tool_catalog, objects, tool_workshop),
             agent_pages.router(objects, tool_catalog, switches),
-            trying.router(objects, run_control, history, tool_catalog),
+            trying.router(objects, run_control, history, tool_catalog, gateway),
             knowledge_pages.router(Library(runtime, to_knowledge)),
             entry_pages.router(Entries(runtime, to_knowledge)),
             mining_pages.router(Mining(runtime, to_knowledge)),

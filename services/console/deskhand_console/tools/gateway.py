@@ -1,6 +1,8 @@
 """The gateway, asked with the caller's own token."""
 
+import json
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 import grpc
 from google.protobuf.message import Message
@@ -36,6 +38,10 @@ class Gateway:
             calls += page.items
             cursor = page.next
         return calls[::-1]
+
+    async def submit(self, caller: Caller, call_id: str, values: dict[str, Any]) -> ToolCall:
+        request = pb.SubmitRequest(id=call_id, values_json=json.dumps(values))
+        return await self.call(caller, self.rpcs.Submit, request)
 
     async def call(
         self, caller: Caller, method: Callable[..., Awaitable[pb.ToolCall]], request: Message

@@ -59,8 +59,7 @@ def router(gateway: Gateway) -> APIRouter:
     @routes.post("/tool-calls/{id}/submit")
     async def submit_call(caller: Forwarded, id: str, body: Submission | None = None) -> ToolCall:
         """Scope approve. Answers the form of a call in WAITING_INPUT, or as its requester a question."""
-        request = pb.SubmitRequest(id=id, values_json=json.dumps(body.values if body else {}))
-        return await gateway.call(caller, gateway.rpcs.Submit, request)
+        return await gateway.submit(caller, id, body.values if body else {})
 
     @routes.post("/tool-calls/{id}/release")
     async def release_call(caller: Forwarded, id: str) -> ToolCall:
