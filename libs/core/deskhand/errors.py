@@ -1,5 +1,7 @@
 """Domain errors. Only the edges turn them into HTTP or gRPC statuses."""
 
+import math
+
 
 class DeskhandError(Exception):
     """Its message is fit to show to the caller."""
@@ -33,5 +35,17 @@ class Unavailable(DeskhandError):
         self.retry_after = retry_after
 
 
+class Throttled(Unavailable):
+    """The caller asks too often."""
+
+    retry_after: float
+
+
 class OutcomeUnknown(DeskhandError):
     """A request went out and no answer says whether it took effect."""
+
+
+def retry_header(error: Exception) -> dict[str, str]:
+    """For an HTTP answer, if the error says when to ask again."""
+    wait = error.retry_after if isinstance(error, Unavailable) else None
+    return {"Retry-After": str(math.ceil(wait))} if wait else {}

@@ -3,6 +3,7 @@
 import functools
 import hmac
 import logging
+import math
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -49,6 +50,7 @@ _STATUSES: dict[type[errors.DeskhandError], StatusCode] = {
     errors.Conflict: StatusCode.FAILED_PRECONDITION,
     errors.Unauthenticated: StatusCode.UNAUTHENTICATED,
     errors.Forbidden: StatusCode.PERMISSION_DENIED,
+    errors.Throttled: StatusCode.RESOURCE_EXHAUSTED,
     errors.Unavailable: StatusCode.UNAVAILABLE,
 }
 _ERRORS = {status: error for error, status in _STATUSES.items()} | {
@@ -145,6 +147,8 @@ async def answering(rpc: Rpc) -> AsyncIterator[None]:
         status = next(
             (code for kind, code in _STATUSES.items() if isinstance(error, kind)), StatusCode.UNKNOWN
         )
+        if isinstance(error, errors.Throttled):
+            rpc.set_trailing_metadata((("grpc-retry-pushback-ms", str(math.ceil(error.retry_after * 1000))),))
         await rpc.abort(status, str(error).encode(errors="replace")[:_LONGEST_DETAIL].decode(errors="ignore"))
     except OUTAGES:
         await rpc.abort(StatusCode.UNAVAILABLE, "The database is not reachable.")

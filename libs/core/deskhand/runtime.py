@@ -40,7 +40,7 @@ class Runtime:
         self.http = http
         self.keyring = Keyring(required(settings.secret_keys, "secret_keys"))
         self.credential = ServiceCredential(self.keyring)
-        self.catalog = Catalog(CatalogStore(database, self.keyring))
+        self.catalog = Catalog(CatalogStore(database, self.keyring), settings.requests_per_second)
         self.graph = Graph(settings, http, database)
         self.directory = Directory(self.graph)
         self.lease = timedelta(seconds=settings.lease_seconds)

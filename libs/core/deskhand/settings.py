@@ -64,6 +64,8 @@ class Settings(ModelSettings):
     currency: str = Field("USD", min_length=1, max_length=8)
     trace_url: str | None = Field(None, pattern=r"^https?://\S*\{trace_id\}\S*$")
 
+    requests_per_second: PositiveFloat = 5000
+    sign_ins_per_second: PositiveFloat = 50
     events_in_flight: PositiveInt = 2048
     lease_seconds: PositiveFloat = 10
     linger_seconds: NonNegativeFloat = 0

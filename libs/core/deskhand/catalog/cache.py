@@ -1,7 +1,9 @@
 """How services read the catalog. It is never a second old: if it cannot be refreshed, reading fails."""
 
 import asyncio
+import hmac
 import logging
+import math
 import time
 
 from pydantic import ValidationError
@@ -11,6 +13,7 @@ from deskhand.catalog.store import CatalogStore
 from deskhand.catalog.tenant import Tenant
 from deskhand.catalog.tokens import Token, hash_secret
 from deskhand.errors import DeskhandError, Invalid, NotFound, Unauthenticated, Unavailable
+from deskhand.rates import Rate
 from deskhand.values import describe_errors
 
 log = logging.getLogger(__name__)
@@ -19,8 +22,10 @@ _FRESH_SECONDS = 0.5
 
 
 class Catalog:
-    def __init__(self, store: CatalogStore) -> None:
+    def __init__(self, store: CatalogStore, requests_per_second: float = math.inf) -> None:
         self.store = store
+        self._rate = Rate(requests_per_second, "requests with this token")
+        self._forwarded = [f"Counted.{key.hex()}" for key in store.keyring.derive("counted request")]
         self._tenants: dict[str, Tenant] = {}
         # Why each of the others cannot be loaded. An older version of it is never served instead.
         self.unloadable: dict[str, str] = {}
@@ -50,16 +55,31 @@ class Catalog:
         return self._tenants[name]
 
     async def authenticate(self, authorization: str | None) -> Token:
-        """From the value of an Authorization header."""
+        """From the value of an Authorization header. The request counts against the token's rate."""
         scheme, _, secret = (authorization or "").strip().partition(" ")
-        if scheme.lower() != "bearer":
+        direct = scheme.lower() == "bearer"
+        if not (
+            direct or (scheme.isascii() and any(hmac.compare_digest(scheme, it) for it in self._forwarded))
+        ):
             raise Unauthenticated("Send a token as `Authorization: Bearer TOKEN`.")
         token = await self._token(secret.strip())
         if token is None:
             raise Unauthenticated("The token is unknown or was revoked.")
         if token.expired:
             raise Unauthenticated(f"Token {token.name} has expired.")
+        if direct:
+            self.count_request(token)
         return token
+
+    def count_request(self, token: Token) -> None:
+        self._rate.count((token.tenant, token.name, token.subject))
+
+    def forwarding(self, secret: str) -> str:
+        """The header with which a service passes on a request that it has counted.
+
+        The next service does not count it again, so a request is never refused halfway.
+        """
+        return f"{self._forwarded[0]} {secret}"
 
     async def has_lapsed(self, tenant: Tenant, mark: str) -> bool:
         """Whether the token with this mark was revoked or has expired."""

@@ -48,7 +48,7 @@ class Gate:
         authorization = request.headers.get("authorization", "")
         token = await self._catalog.authenticate(authorization)
         tenant = await self._catalog.tenant(token.tenant)
-        request.state.caller = Caller(token, tenant, f"Bearer {authorization.split()[-1]}")
+        request.state.caller = Caller(token, tenant, self._catalog.forwarding(authorization.split()[-1]))
         path = request.scope["path"]
         if "\0" in path or b"%00" in request.scope["query_string"]:
             raise HTTPException(400, "The URL holds a NUL character.")

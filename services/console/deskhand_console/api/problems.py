@@ -1,7 +1,6 @@
 """Errors as RFC 9457 problem details."""
 
 import logging
-import math
 from http import HTTPStatus
 
 from fastapi import Request, Response
@@ -22,6 +21,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.Invalid: 422,
+    errors.Throttled: 429,
 }
 _MOST_FAULTS = 10
 _LONGEST_DETAIL = 2000
@@ -53,7 +53,6 @@ async def answer_problem(request: Request, error: Exception) -> Response:
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    if isinstance(error, errors.Unavailable) and error.retry_after:
-        headers["Retry-After"] = str(math.ceil(error.retry_after))
+    headers |= errors.retry_header(error)
     problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail[:_LONGEST_DETAIL])
     return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)

@@ -1,11 +1,12 @@
 import re
 from datetime import timedelta
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
 from deskhand.console import ROOT
 from deskhand.errors import Forbidden, Invalid
+from deskhand.rates import Rate
 from deskhand.runtime import Runtime
 from deskhand_console.sign_in.oidc import CALLBACK, Attempt, Provider
 from deskhand_console.sign_in.sessions import Sessions
@@ -20,6 +21,10 @@ _PLACE = "a sign-in"
 def router(runtime: Runtime, sessions: Sessions) -> APIRouter:
     routes, provider = APIRouter(), Provider(runtime)
     attempt_cookie = f"{sessions.cookie}-attempt"
+    attempts = Rate(runtime.settings.sign_ins_per_second, "sign-ins from this address")
+
+    async def count_attempt(request: Request) -> None:
+        attempts.count(request.client and request.client.host)
 
     @routes.get("/sign-in")
     async def sign_in(request: Request, tenant: str = "", next: str = "") -> Response:
@@ -39,7 +44,7 @@ def router(runtime: Runtime, sessions: Sessions) -> APIRouter:
         sessions.set_cookie(response, attempt_cookie, sealed, _ATTEMPT_LIFETIME)
         return response
 
-    @routes.get(CALLBACK)
+    @routes.get(CALLBACK, dependencies=[Depends(count_attempt)])
     async def from_entra(request: Request, state: str = "", code: str = "") -> Response:
         try:
             sealed = request.cookies.get(attempt_cookie, "")
@@ -60,7 +65,7 @@ def router(runtime: Runtime, sessions: Sessions) -> APIRouter:
         """Opening it spends nothing, so a link scanner cannot."""
         return page(request, "sign_in/templates/link.html", code=code)
 
-    @routes.post("/sign-in/link")
+    @routes.post("/sign-in/link", dependencies=[Depends(count_attempt)])
     async def spend_link(form: Form) -> Response:
         await sessions.spend_link(response := go_to(_HOME), form.get("code", ""))
         return response

@@ -64,9 +64,12 @@ class Sessions:
             token = await rights_of(self._runtime.directory, tenant, session["person"])
         if not token or token.expired:
             return None
+        self._runtime.catalog.count_request(token)
         if not (await self._runtime.directory.lookup(tenant, session["person"])).enabled:
             return None
-        return Caller(token, tenant, f"Bearer {issue_pass(self._runtime.keyring, token)}")
+        return Caller(
+            token, tenant, self._runtime.catalog.forwarding(issue_pass(self._runtime.keyring, token))
+        )
 
     def set_cookie(self, response: Response, name: str, value: str, lifetime: timedelta) -> None:
         # Lax, so that a link in a mail finds the session.

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from yarl import URL
 
 from deskhand.console import ROOT
-from deskhand.errors import Forbidden
+from deskhand.errors import Forbidden, retry_header
 from deskhand_console.api.problems import explain
 from deskhand_console.sign_in.sessions import Sessions
 from deskhand_console.web.rendering import go_to, page
@@ -87,4 +87,6 @@ async def _sorry(request: Request, error: Exception) -> Response:
         query = {"next": request.url.path, "tenant": request.query_params.get("tenant", "")}
         return go_to(str(URL("/sign-in").with_query({name: it for name, it in query.items() if it})))
     status, detail = explain(error)
-    return page(request, "web/templates/sorry.html", status, detail=detail)
+    response = page(request, "web/templates/sorry.html", status, detail=detail)
+    response.headers.update(retry_header(error))
+    return response

@@ -12,7 +12,7 @@ from yarl import URL
 from deskhand.catalog.requesters import agent_of
 from deskhand.catalog.tokens import Token
 from deskhand.db import OUTAGES
-from deskhand.errors import Forbidden, Invalid, Unauthenticated
+from deskhand.errors import Forbidden, Invalid, Throttled, Unauthenticated, retry_header
 from deskhand.runtime import Runtime
 from deskhand_gateway.rpc.gateway import Gateway
 
@@ -44,6 +44,8 @@ class Endpoint:
             answer: ASGIApp = PlainTextResponse(str(error), 401, {"WWW-Authenticate": "Bearer"})
         except (Forbidden, Invalid) as error:
             answer = PlainTextResponse(str(error), 403)
+        except Throttled as error:
+            answer = PlainTextResponse(str(error), 429, retry_header(error))
         except OUTAGES:
             answer = PlainTextResponse("The database is not reachable.", 503)
         else:
