@@ -11,6 +11,7 @@ import orjson
 import yaml
 from pydantic import ValidationError
 
+from deskhand.aliases import Aliases
 from deskhand.catalog.config import Config
 from deskhand.catalog.secrets import split_secrets
 from deskhand.errors import Invalid
@@ -27,7 +28,17 @@ Place = tuple[str, ...]
 Variable = Callable[[str, Place], str]
 
 
-class Loader(yaml.SafeLoader):
+class Loader(yaml.composer.Composer, yaml.CSafeLoader):
+    """libyaml parses, for speed. Its own composer would overflow the stack on a deeply nested file."""
+
+    def __init__(self, content: bytes) -> None:
+        yaml.CSafeLoader.__init__(self, content)
+        yaml.composer.Composer.__init__(self)
+        self._aliases = Aliases()
+
+    def get_event(self) -> Any:
+        return self._aliases.count(super().get_event())
+
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         """PyYAML would keep the last of two equal keys, and drop a rule without a word."""
         node, seen = super().compose_mapping_node(anchor), set()

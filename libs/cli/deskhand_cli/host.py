@@ -21,6 +21,7 @@ from deskhand.errors import Conflict
 from deskhand.rpc import open_server
 from deskhand.runtime import Edge, Runtime, open_runtime
 from deskhand.settings import Settings
+from deskhand_cli.http_protocol import BoundedHttp
 
 # Each comes after those that it calls, and so stops before them.
 SERVICES = {
@@ -137,7 +138,13 @@ async def _serving(
 ) -> AsyncIterator[None]:
     """At the end, requests under way get `grace` seconds, on both listeners at once."""
     config = uvicorn.Config(
-        app, lifespan="off", ws="none", log_config=None, access_log=False, server_header=False
+        app,
+        http=BoundedHttp,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
     )
     config.timeout_graceful_shutdown = math.ceil(grace)
     server = _Server(config)

@@ -1,6 +1,8 @@
 """Reads a file as a title and markdown. A reader takes its bytes and the encoding that the user named."""
 
+import zipfile
 from collections.abc import Callable
+from io import BytesIO
 from pathlib import Path
 
 from deskhand.errors import Invalid
@@ -19,6 +21,7 @@ READERS: dict[str, Callable[[bytes, str | None], text.Content]] = {
 }
 UNKNOWN_TYPE = "Deskhand does not read this type of file."
 _LARGEST_MEGABYTES = 100
+_LARGEST_EXPANSION_MEGABYTES = 200
 _LONGEST_TITLE = 200
 
 
@@ -31,11 +34,20 @@ def read(path: Path, encoding: str | None = None) -> text.Content:
     return text.Content(title or path.stem, body)
 
 
+def check_expansion(content: bytes) -> None:
+    """Office files are archives. One that lies about its sizes meets the limit on memory instead."""
+    if zipfile.is_zipfile(BytesIO(content)):
+        with zipfile.ZipFile(BytesIO(content)) as archive:
+            if sum(it.file_size for it in archive.infolist()) > _LARGEST_EXPANSION_MEGABYTES * 2**20:
+                raise Invalid(f"It unpacks to more than {_LARGEST_EXPANSION_MEGABYTES} MB.")
+
+
 def read_content(suffix: str, load: Callable[[], bytes], encoding: str | None = None) -> text.Content:
     if suffix not in READERS:
         raise Invalid(f"{UNKNOWN_TYPE} Save it as one of {', '.join(READERS)}.")
     try:
-        title, body = READERS[suffix](load(), encoding)
+        check_expansion(content := load())
+        title, body = READERS[suffix](content, encoding)
     except Invalid:
         raise
     except Exception as error:  # Each library fails in ways of its own.

@@ -18,6 +18,8 @@ from deskhand.models.errors import ModelUnavailable, failure, refusal
 from deskhand.models.settings import ModelSettings
 from deskhand.models.types import Brief, Json, Message, Reply, ToolSpec
 
+_LARGEST_ANSWER = 8 * 2**20
+
 
 @dataclass(frozen=True)
 class Endpoint:
@@ -95,7 +97,11 @@ class Client(ABC):
             async with self._http.post(
                 self._url, data=body, headers=self._headers, timeout=self._timeout, allow_redirects=False
             ) as response:
-                content = await response.read()
+                content = bytearray()
+                while more := await response.content.readany():
+                    content += more
+                    if len(content) > _LARGEST_ANSWER:
+                        raise self._unavailable(f"sent an answer of more than {_LARGEST_ANSWER >> 20} MiB")
         except TimeoutError:
             raise self._unavailable(f"did not answer within {self._timeout.total:g} s") from None
         except aiohttp.ClientError as error:

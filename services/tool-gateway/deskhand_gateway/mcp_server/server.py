@@ -45,6 +45,7 @@ Context = ServerRequestContext[Any, Any]
 SESSION_HEADER = "Deskhand-Session"
 # Clients give up after a minute.
 _LONGEST_WAIT_SECONDS = 45
+_LARGEST_MESSAGE = 4 * 2**20
 _REPEAT_WINDOW = timedelta(minutes=10)
 _AUTHORIZATION_STATUS = types.Tool(
     name="authorization_status",
@@ -80,7 +81,9 @@ def session_manager(runtime: Runtime, gateway: Gateway) -> StreamableHTTPSession
         on_call_tool=methods.call_tool,
     )
     server.middleware = [methods.add_instructions]
-    return StreamableHTTPSessionManager(server, json_response=True, stateless=True)
+    return StreamableHTTPSessionManager(
+        server, json_response=True, stateless=True, max_request_body_size=_LARGEST_MESSAGE
+    )
 
 
 class _Methods:

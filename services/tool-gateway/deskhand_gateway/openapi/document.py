@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import orjson
 import yaml
 
+from deskhand.aliases import Aliases
 from deskhand.errors import Invalid
 from deskhand_gateway.tools.tool import Json
 
@@ -65,7 +66,7 @@ def _parse(content: bytes) -> Any:
     except orjson.JSONDecodeError:
         pass
     try:
-        events = yaml.parse(text, yaml.CSafeLoader)
+        events = map(Aliases().count, yaml.parse(text, yaml.CSafeLoader))
         first = next((it for it in events if isinstance(it, yaml.NodeEvent)), None)
         return first and _build(first, events, {}, 0)
     except yaml.YAMLError as error:

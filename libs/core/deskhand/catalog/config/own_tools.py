@@ -16,6 +16,7 @@ from pydantic import (
 from deskhand.catalog.config.connections import Endpoint, HeaderName, Secret
 from deskhand.catalog.config.fields import Effect, Many, Name, Section, ToolName
 from deskhand.flow.audience import Audience
+from deskhand.values import deeper_than
 
 # What the names of a set of tools begin with.
 Prefix = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,29}$")]
@@ -23,11 +24,14 @@ Style = Literal["repeat", "comma", "space", "pipe", "tab", "brackets"]
 FORM_ENCODED = "application/x-www-form-urlencoded"
 # An HTTP tool has these only if it has no connection.
 CONNECTION_FIELDS = ("headers", "audience", "allow_private_address", "timeout_seconds")
+_DEEPEST_DOCUMENT = 100
 _ENDPOINT = TypeAdapter(Endpoint)
 
 
 def as_stored(value: Any) -> Any:
     """So that `apply` checks what the gateway will load: YAML has dates and infinity, and JSON does not."""
+    if deeper_than(_DEEPEST_DOCUMENT, value):
+        raise ValueError(f"it nests more than {_DEEPEST_DOCUMENT} deep")
     try:
         return orjson.loads(orjson.dumps(value))
     except orjson.JSONEncodeError as error:

@@ -3,14 +3,10 @@
 import email
 import email.policy
 import re
-import zipfile
-from io import BytesIO
 
-from deskhand.errors import Invalid
 from deskhand.formats import read_content
 from deskhand.mail.message import shorten
 
-_LARGEST_EXPANSION_MEGABYTES = 200
 _LONGEST_TEXT = 5_000_000
 _PLAIN = (".ics", ".json", ".log", ".vcf", ".xml")
 # Their readers write Markdown, whose escapes would garble an address or an order number.
@@ -18,16 +14,7 @@ _ESCAPED = (".docx", ".html", ".htm")
 _ESCAPE_OR_CODE = re.compile(r"\\([!-/:-@\[-`{-~])|```.*?```|`[^`\n]*`", re.DOTALL)
 
 
-def check_expansion(content: bytes) -> None:
-    """Office files are archives. One that lies about its sizes meets the limit on memory instead."""
-    if zipfile.is_zipfile(BytesIO(content)):
-        with zipfile.ZipFile(BytesIO(content)) as archive:
-            if sum(it.file_size for it in archive.infolist()) > _LARGEST_EXPANSION_MEGABYTES * 2**20:
-                raise Invalid(f"It unpacks to more than {_LARGEST_EXPANSION_MEGABYTES} MB.")
-
-
 def text_of(content: bytes, suffix: str) -> bytes:
-    check_expansion(content)
     if suffix == ".eml":
         text = _mail(content)
     else:

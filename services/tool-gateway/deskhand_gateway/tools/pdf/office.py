@@ -12,8 +12,7 @@ from pptx.shapes.group import GroupShape
 from pptx.shapes.picture import Picture
 
 from deskhand.errors import Invalid
-from deskhand.formats import tables
-from deskhand_gateway.tools.files.extraction import check_expansion
+from deskhand.formats import check_expansion, tables
 from deskhand_gateway.tools.pdf import typesetting
 
 _COLUMNS_ON_A_PAGE = 10
