@@ -18,6 +18,7 @@ _MAIL_FIELDS = set("id thread sender sender_name to cc subject text attachments 
 _EARLIER = """
 SELECT id, request, outcome FROM gateway.calls
 WHERE run_id = $1 AND id <> $2 AND translate(request::text, '.:', '__') LIKE '%' || $3 || '%'
+    AND created_at <= coalesce($4::timestamptz, 'infinity')
 ORDER BY created_at DESC, id DESC LIMIT 50
 """
 _UNSTORED = """
@@ -74,11 +75,13 @@ async def _latest(case: Case, tool: str) -> Outcome | None:
     """Of the tool's last call. An older one must not stand in for one that failed, or is still under way."""
     pool, call = case.runtime.database.pool, case.call
     under_way = Invalid(f"This needs the result of {tool}, which is not there yet. Call it again afterwards.")
-    if turn := await pool.fetchrow(_UNSTORED, call.run_id):
+    # One that has ended is being replayed, and must not see what came after it.
+    ended_at = call.updated_at if call.outcome else None
+    if not ended_at and (turn := await pool.fetchrow(_UNSTORED, call.run_id)):
         others = set(turn["ids"]) - {call.id}
         if any(it["id"] in others and model_name(it["tool"]) == tool for it in turn["requests"]):
             raise under_way
-    for _, request, outcome in await pool.fetch(_EARLIER, call.run_id, call.id, tool):
+    for _, request, outcome in await pool.fetch(_EARLIER, call.run_id, call.id, tool, ended_at):
         if model_name(request["tool"]) == tool and not request.get("dry_run"):
             if not outcome:
                 raise under_way
