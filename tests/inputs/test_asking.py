@@ -1,5 +1,6 @@
 import json
 
+import httpx
 from grpc import StatusCode as Code
 
 from deskhand_gateway.calls.moves import Moves
@@ -216,3 +217,39 @@ async def test_a_classic_agents_topic_asks_and_responds_without_a_model(counter)
 
     assert (counter.asked_of(), office.model.requests) == (["number=A-2"], asked)
     assert len(counter.sent) == 2 and "It is shipped." in counter.said
+
+
+async def test_a_chat_over_rest_is_asked_and_answers(counter):
+    await start(counter, after={"card": {"body": [{"type": "TextBlock", "text": "{{ result.status }}"}]}})
+    office = counter.office
+    addresses = {
+        f"{it}_address": office.hosted.grpc_address for it in ("gateway", "orchestrator", "knowledge")
+    }
+    headers = {"Authorization": f"Bearer {(await counter.client()).token}"}
+    async with (
+        office.world.running("console", **addresses) as console,
+        httpx.AsyncClient(
+            base_url=f"{console.url}/api/v1", headers=headers, trust_env=False, timeout=60
+        ) as http,
+    ):
+        run = (await http.post("runs", json={"text": "Where is it?", "wait_seconds": 30})).json()
+        [question] = run["questions"]
+        submit = f"tool-calls/{question['call_id']}/submit"
+        assert (await http.get(submit)).status_code == 405
+        call = (await http.post(submit, json={"values": {"number": "A-1"}})).json()
+        ended = (await http.get(f"runs/{run['id']}/status", params={"wait_seconds": 30})).json()
+
+    assert question["form_schema"]["required"] == ["number"]
+    assert (call["state"], ended["answer"], ended["card"]) == ("DONE", "shipped", call["card"])
+
+
+async def test_an_approver_may_correct_an_answer_but_not_to_something_invalid(counter):
+    await start(counter, approval="required")
+    client, boss = counter.office.service, counter.office.boss
+    held = await answer(client, (await client.invoke("order")).id, number="A-1")
+
+    wrong = boss.Confirm(id=held.id, edits_json='{"number": "one"}')
+    await refused(wrong, Code.INVALID_ARGUMENT, "number: it is not in the expected form")
+    await boss.Confirm(id=held.id, edits_json='{"number": "A-2"}')
+
+    assert counter.asked_of() == ["number=A-2"]

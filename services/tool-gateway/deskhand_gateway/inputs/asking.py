@@ -20,8 +20,9 @@ from deskhand_gateway.policy.case import Case
 
 _NEXT_TURN_WAITS = """
 SELECT EXISTS (
-    SELECT FROM orchestrator.runs AS run JOIN orchestrator.runs AS next USING (tenant, agent, thread)
-    WHERE run.id = $1 AND run.origin = 'chat' AND next.state = 'queued')
+    SELECT FROM orchestrator.runs
+    WHERE state = 'queued' AND (tenant, agent, thread) = (
+        SELECT tenant, agent, thread FROM orchestrator.runs WHERE id = $1 AND origin = 'chat'))
 """
 
 
