@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
+from aiohttp import web
 from typer.testing import CliRunner
 
 from deskhand.catalog.config import Config
@@ -16,7 +17,7 @@ from deskhand_sandbox.model import Call
 from tests.modes.stage import REPLYING
 from tests.modes.test_every_tool import REMINDER, TICKET
 from tests.modes.test_shadow import STRAY
-from tests.outlook.workplace import result_of
+from tests.outlook.workplace import INTERNAL, result_of
 from tests.support.world import BOSS, SECRET_KEYS, TENANT
 
 # The gateway may still be following up on a call that was really held.
@@ -107,6 +108,23 @@ async def test_what_has_happened_since_does_not_confuse_it(stage, plan):
     assert outcomes(await plan(support(mode="shadow")))[by_token.id] == ("allow", "allow", "shadow")
     newest = (await plan(support(instructions="Be brief."), most=2)).replay
     assert (newest.same, newest.truncated) == (2, True)
+
+
+async def test_an_input_is_filled_from_the_output_that_the_call_had(stage, plan):
+    stage.agent["tools"]["conv_tagger"] = {"inputs": {"tags": {"value": "{{ outputs.triage.tag }}"}}}
+    tags = iter(["order", "no such tag"])
+
+    async def triage(request):
+        return web.json_response({"tag": next(tags)})
+
+    stage.back.answers["triage"] = triage
+    await stage.add_tool("triage", stage.back.tool("triage", "q", method="GET"))
+    turns = (Call("triage", {"q": "a"}), Call("conv_tagger", {}), Call("triage", {"q": "b"}))
+    calls = await stage.calls(await stage.handle(*turns, **INTERNAL))
+
+    replay = (await plan(support(instructions="Be brief."))).replay
+
+    assert ([it.verdict for it in calls], replay.same) == (["allow"] * 3, 3)
 
 
 async def test_calls_from_shadow_mode_show_what_going_live_would_do(stage, plan):

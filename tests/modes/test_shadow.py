@@ -97,17 +97,16 @@ async def test_shadow_calls_are_listed_and_marked(stage):
 
 
 async def test_metrics_mark_its_calls_and_count_no_reply(stage, monkeypatch):
-    seen = {metric: [] for metric in metrics.ALL}
-    recorders = {metric: lambda _, labels, kept=kept: kept.append(labels) for metric, kept in seen.items()}
-    monkeypatch.setattr(metrics, "_recorders", recorders)
+    seen = []
+    monkeypatch.setattr(metrics, "is_on", lambda: True)
+    monkeypatch.setattr(metrics.Counter, "count", lambda it, labels: seen.append((it, labels.get("mode"))))
+    monkeypatch.setattr(metrics.Histogram, "record", lambda it, value, labels: seen.append((it, None)))
     await stage.switch("shadow")
 
     await stage.handle(REPLYING)
 
-    assert [{it["mode"] for it in seen[metric]} for metric in (metrics.CALLS, metrics.DECISIONS)] == [
-        {"shadow"}
-    ] * 2
-    assert seen[metrics.REPLY_DELAY] == []
+    marked = {it for it in seen if it[0] in (metrics.CALLS, metrics.DECISIONS, metrics.REPLY_DELAY)}
+    assert marked == {(metrics.CALLS, "shadow"), (metrics.DECISIONS, "shadow")}
 
 
 async def test_the_model_can_go_on_with_what_it_was_only_told_it_had_made(stage):
