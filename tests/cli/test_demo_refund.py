@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 import httpx
 
@@ -30,5 +31,21 @@ async def test_the_demo_holds_a_refund_until_it_is_approved_on_the_page(deskhand
         assert (
             len(await until(lambda: sent_to("casey@customer.example", "Order 1042 has been refunded"))) == 1
         )
+
+        mailbox = link.replace("sign-in/link", "sandbox")
+        assert "Order 1042 has been refunded" in (await browser.get(mailbox)).text
+        await browser.post(f"{mailbox}/morning", data={"csrf": form["csrf"]})
+
+        async def shows(path, words):
+            return words in (await browser.get(link.replace("sign-in/link", path))).text
+
+        for path, words in (
+            ("sandbox", "voucher of up to 40 euros"),
+            ("sandbox", "Waits for a person"),
+            ("knowledge/gaps", "rent a tandem"),
+            ("tickets", "Tandem rental"),
+        ):
+            await until(partial(shows, path, words))
+        assert not await shows("sandbox", "52 percent")
         assert "sign-in/link" in await deskhand("sign-in", "--data", data)
         assert await demo.stop() == 0

@@ -1,4 +1,4 @@
-"""Schemathesis over the whole OpenAPI document. FUZZ_EXAMPLES=300 makes a long run of it, and FUZZ_SEED another."""
+"""Schemathesis over the whole OpenAPI document. FUZZ_EXAMPLES and FUZZ_SEED make a long run of it."""
 
 import asyncio
 import json
