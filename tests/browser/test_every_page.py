@@ -13,7 +13,8 @@ from tests.browser.chromium import DESKTOP, PHONE, faults_of
 from tests.console.pages import OPEN, PAGES, served, sign_in_link
 from tests.console.things import aimed
 
-AXE = """async (options) => (await axe.run({resultTypes: ["violations"], preload: false, ...options})).violations
+AXE = """async (options) =>
+    (await axe.run({resultTypes: ["violations"], preload: false, ...options})).violations
     .filter((it) => ["serious", "critical"].includes(it.impact))
     .flatMap((it) => it.nodes.map((node) => `${it.id}: ${node.html.slice(0, 200)}`))"""
 COLOURS = {"runOnly": ["color-contrast", "link-in-text-block"]}
@@ -87,7 +88,7 @@ async def test_the_checks_notice_faults(desk, window):
     tab, faults = window
     await tab.goto(f"{desk.url}/console/mailboxes")
     await tab.evaluate("""() => {
-        document.querySelector("main").insertAdjacentHTML("beforeend", '<input><p style="color: red">Red</p>');
+        document.querySelector("main").insertAdjacentHTML("beforeend", '<input style="color: red">');
         document.querySelector("h1").style.width = "500px";
     }""")
     found = "\n".join(await examine(tab, faults, "-spoilt"))

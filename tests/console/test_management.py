@@ -148,7 +148,9 @@ async def test_a_mailbox_shows_its_health(desk, people):
     async def health():
         return {it["address"]: it["health"] for it in (await desk.admin.json("GET", "mailboxes"))["items"]}
 
-    change = "UPDATE ingest.mailboxes SET sync_problem = $2, synced_at = now() - $3::text::interval WHERE address = $1"
+    change = """
+        UPDATE ingest.mailboxes SET sync_problem = $2, synced_at = now() - $3::text::interval
+        WHERE address = $1"""
     for problem, age, expected in (
         ("", "1 day", "late"),
         ("Access is denied.", "0", "failing"),
@@ -175,6 +177,9 @@ async def test_the_audit_log_is_filtered_and_explains_each_moment(desk, people):
     for query in ("agent=other", "tool=other", "until=2020-01-01", "since=2999-01-01"):
         assert await found(query) == []
     assert_problem(await desk.admin("GET", "audit/entries?since=yesterday"), 422, "ISO 8601")
+
+    spoofed = await desk.run(sender=BOSS, auth="fail")
+    assert "Unverified" in await people["admin"].text(f"/audit?run_id={spoofed['id']}")
 
     held, ended = [await people["admin"].text(f"/audit/{call['id']}/{it}") for it in (1, len(states))]
     assert "Held by the approval check" in held

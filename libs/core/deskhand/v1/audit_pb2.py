@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x64\x65skhand/v1/audit.proto\x12\x0b\x64\x65skhand.v1\"\x9a\x02\n\nAuditEntry\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\x12\x10\n\x08versions\x18\x03 \x01(\r\x12\x0e\n\x06run_id\x18\x04 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x05 \x01(\t\x12\r\n\x05\x61gent\x18\x06 \x01(\t\x12\x0c\n\x04tool\x18\x07 \x01(\t\x12\x11\n\trequester\x18\x08 \x01(\t\x12\n\n\x02\x61t\x18\t \x01(\t\x12\r\n\x05state\x18\n \x01(\t\x12\x12\n\ndecided_by\x18\x0b \x01(\t\x12\x0e\n\x06\x64igest\x18\x0c \x01(\t\x12\x0e\n\x06intact\x18\r \x01(\x08\x12\x0e\n\x06\x65rased\x18\x0e \x01(\x08\x12\x13\n\x0b\x65xplanation\x18\x0f \x03(\t\x12\x14\n\x0c\x63ontent_json\x18\x10 \x01(\t\"\xa2\x01\n\x17ListAuditEntriesRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0c\n\x04tool\x18\x02 \x01(\t\x12\x0e\n\x06person\x18\x03 \x01(\t\x12\r\n\x05state\x18\x04 \x01(\t\x12\x0e\n\x06run_id\x18\x05 \x01(\t\x12\r\n\x05since\x18\x06 \x01(\t\x12\r\n\x05until\x18\x07 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x08 \x01(\t\x12\r\n\x05limit\x18\t \x01(\r\"R\n\x18ListAuditEntriesResponse\x12(\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x17.deskhand.v1.AuditEntry\x12\x0c\n\x04next\x18\x02 \x01(\t\"8\n\x14GetAuditEntryRequest\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\"\x14\n\x12VerifyAuditRequest\"f\n\x13VerifyAuditResponse\x12\x0f\n\x07\x65ntries\x18\x01 \x01(\x04\x12\x0e\n\x06\x65rased\x18\x02 \x01(\x04\x12\x0e\n\x06\x62locks\x18\x03 \x01(\x04\x12\x0c\n\x04head\x18\x04 \x01(\t\x12\x10\n\x08problems\x18\x05 \x03(\t2\x87\x02\n\x05\x41udit\x12_\n\x10ListAuditEntries\x12$.deskhand.v1.ListAuditEntriesRequest\x1a%.deskhand.v1.ListAuditEntriesResponse\x12K\n\rGetAuditEntry\x12!.deskhand.v1.GetAuditEntryRequest\x1a\x17.deskhand.v1.AuditEntry\x12P\n\x0bVerifyAudit\x12\x1f.deskhand.v1.VerifyAuditRequest\x1a .deskhand.v1.VerifyAuditResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x64\x65skhand/v1/audit.proto\x12\x0b\x64\x65skhand.v1\"\xa9\x02\n\nAuditEntry\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\x12\x10\n\x08versions\x18\x03 \x01(\r\x12\x0e\n\x06run_id\x18\x04 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x05 \x01(\t\x12\r\n\x05\x61gent\x18\x06 \x01(\t\x12\x0c\n\x04tool\x18\x07 \x01(\t\x12\x11\n\trequester\x18\x08 \x01(\t\x12\n\n\x02\x61t\x18\t \x01(\t\x12\r\n\x05state\x18\n \x01(\t\x12\x12\n\ndecided_by\x18\x0b \x01(\t\x12\x0e\n\x06\x64igest\x18\x0c \x01(\t\x12\x0e\n\x06intact\x18\r \x01(\x08\x12\x0e\n\x06\x65rased\x18\x0e \x01(\x08\x12\r\n\x05trust\x18\x11 \x01(\t\x12\x13\n\x0b\x65xplanation\x18\x0f \x03(\t\x12\x14\n\x0c\x63ontent_json\x18\x10 \x01(\t\"\xa2\x01\n\x17ListAuditEntriesRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x0c\n\x04tool\x18\x02 \x01(\t\x12\x0e\n\x06person\x18\x03 \x01(\t\x12\r\n\x05state\x18\x04 \x01(\t\x12\x0e\n\x06run_id\x18\x05 \x01(\t\x12\r\n\x05since\x18\x06 \x01(\t\x12\r\n\x05until\x18\x07 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x08 \x01(\t\x12\r\n\x05limit\x18\t \x01(\r\"R\n\x18ListAuditEntriesResponse\x12(\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x17.deskhand.v1.AuditEntry\x12\x0c\n\x04next\x18\x02 \x01(\t\"8\n\x14GetAuditEntryRequest\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\"\x14\n\x12VerifyAuditRequest\"f\n\x13VerifyAuditResponse\x12\x0f\n\x07\x65ntries\x18\x01 \x01(\x04\x12\x0e\n\x06\x65rased\x18\x02 \x01(\x04\x12\x0e\n\x06\x62locks\x18\x03 \x01(\x04\x12\x0c\n\x04head\x18\x04 \x01(\t\x12\x10\n\x08problems\x18\x05 \x03(\t2\x87\x02\n\x05\x41udit\x12_\n\x10ListAuditEntries\x12$.deskhand.v1.ListAuditEntriesRequest\x1a%.deskhand.v1.ListAuditEntriesResponse\x12K\n\rGetAuditEntry\x12!.deskhand.v1.GetAuditEntryRequest\x1a\x17.deskhand.v1.AuditEntry\x12P\n\x0bVerifyAudit\x12\x1f.deskhand.v1.VerifyAuditRequest\x1a .deskhand.v1.VerifyAuditResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,17 +32,17 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'deskhand.v1.audit_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_AUDITENTRY']._serialized_start=41
-  _globals['_AUDITENTRY']._serialized_end=323
-  _globals['_LISTAUDITENTRIESREQUEST']._serialized_start=326
-  _globals['_LISTAUDITENTRIESREQUEST']._serialized_end=488
-  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_start=490
-  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_end=572
-  _globals['_GETAUDITENTRYREQUEST']._serialized_start=574
-  _globals['_GETAUDITENTRYREQUEST']._serialized_end=630
-  _globals['_VERIFYAUDITREQUEST']._serialized_start=632
-  _globals['_VERIFYAUDITREQUEST']._serialized_end=652
-  _globals['_VERIFYAUDITRESPONSE']._serialized_start=654
-  _globals['_VERIFYAUDITRESPONSE']._serialized_end=756
-  _globals['_AUDIT']._serialized_start=759
-  _globals['_AUDIT']._serialized_end=1022
+  _globals['_AUDITENTRY']._serialized_end=338
+  _globals['_LISTAUDITENTRIESREQUEST']._serialized_start=341
+  _globals['_LISTAUDITENTRIESREQUEST']._serialized_end=503
+  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_start=505
+  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_end=587
+  _globals['_GETAUDITENTRYREQUEST']._serialized_start=589
+  _globals['_GETAUDITENTRYREQUEST']._serialized_end=645
+  _globals['_VERIFYAUDITREQUEST']._serialized_start=647
+  _globals['_VERIFYAUDITREQUEST']._serialized_end=667
+  _globals['_VERIFYAUDITRESPONSE']._serialized_start=669
+  _globals['_VERIFYAUDITRESPONSE']._serialized_end=771
+  _globals['_AUDIT']._serialized_start=774
+  _globals['_AUDIT']._serialized_end=1037
 # @@protoc_insertion_point(module_scope)

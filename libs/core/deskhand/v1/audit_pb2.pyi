@@ -38,6 +38,7 @@ class AuditEntry(_message.Message):
     DIGEST_FIELD_NUMBER: _builtins.int
     INTACT_FIELD_NUMBER: _builtins.int
     ERASED_FIELD_NUMBER: _builtins.int
+    TRUST_FIELD_NUMBER: _builtins.int
     EXPLANATION_FIELD_NUMBER: _builtins.int
     CONTENT_JSON_FIELD_NUMBER: _builtins.int
     call_id: _builtins.str
@@ -61,6 +62,8 @@ class AuditEntry(_message.Message):
     intact: _builtins.bool
     """Its content still has that digest."""
     erased: _builtins.bool
+    trust: _builtins.str
+    """How far the requester was proven."""
     content_json: _builtins.str
     @_builtins.property
     def explanation(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -83,12 +86,13 @@ class AuditEntry(_message.Message):
         digest: _builtins.str = ...,
         intact: _builtins.bool = ...,
         erased: _builtins.bool = ...,
+        trust: _builtins.str = ...,
         explanation: _abc.Iterable[_builtins.str] | None = ...,
         content_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "at", b"at", "call_id", b"call_id", "caller", b"caller", "content_json", b"content_json", "decided_by", b"decided_by", "digest", b"digest", "erased", b"erased", "explanation", b"explanation", "intact", b"intact", "requester", b"requester", "run_id", b"run_id", "state", b"state", "tool", b"tool", "version", b"version", "versions", b"versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "at", b"at", "call_id", b"call_id", "caller", b"caller", "content_json", b"content_json", "decided_by", b"decided_by", "digest", b"digest", "erased", b"erased", "explanation", b"explanation", "intact", b"intact", "requester", b"requester", "run_id", b"run_id", "state", b"state", "tool", b"tool", "trust", b"trust", "version", b"version", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

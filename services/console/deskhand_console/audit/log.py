@@ -25,6 +25,7 @@ class AuditEntry(BaseModel):
     agent: str
     tool: str
     requester: str
+    trust: str = Field(description="How far the requester was proven")
     at: datetime
     state: str = Field(description="What the call became. Empty unless the entry is intact.")
     decided_by: str

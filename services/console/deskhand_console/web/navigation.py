@@ -20,6 +20,7 @@ _GROUPS = {
     "": (
         Entry("Overview", "/", "overview"),
         Entry("Inbox", "/inbox", "inbox", ("answer", "approve", "admin")),
+        Entry("Sandbox mailbox", "/sandbox", "send", ("admin",)),
     ),
     "Activity": (
         Entry("Runs", "/runs", "runs", (*_READERS, "approve")),
@@ -42,7 +43,6 @@ _GROUPS = {
         Entry("Configuration", "/configuration", "lock"),
         Entry("Audit", "/audit", "audit", ("admin",)),
     ),
-    "Demo": (Entry("Sandbox mailbox", "/sandbox", "send", ("admin",)),),
 }
 
 

@@ -128,6 +128,7 @@ def _fits(typed: str, *values: str) -> bool:
 def _summary(tenant: Tenant, call: Row, row: Row) -> pb.AuditEntry:
     """Nothing is read from content that was edited, which may hold anything."""
     request, text = call["request"], row["content"] or ""
+    requester = request["context"]["requester"]
     entry = pb.AuditEntry(
         call_id=call["id"],
         version=row["version"],
@@ -136,7 +137,8 @@ def _summary(tenant: Tenant, call: Row, row: Row) -> pb.AuditEntry:
         caller=request.get("caller", ""),
         agent=request["agent"],
         tool=request["tool"],
-        requester=request["context"]["requester"].get("address", ""),
+        requester=requester.get("address", ""),
+        trust=requester.get("trust", ""),
         at=call["created_at"].isoformat(),
         digest=row["digest"],
         intact=row["digest"] == entry_digest(tenant, call["id"], row["version"], text.encode()),
