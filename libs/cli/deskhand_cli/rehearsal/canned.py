@@ -75,7 +75,7 @@ async def _token(request: web.Request) -> web.Response:
 
 
 def _in_path(template: str | None, path: str) -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     for wanted, segment in zip((template or "").split("/"), path.split("/"), strict=False):
         parts = PLACEHOLDER.split(wanted)
         if values := re.fullmatch("(.*)".join(map(re.escape, parts[::2])), unquote(segment), re.DOTALL):

@@ -28,7 +28,7 @@ class _AsTyped(Loader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         """YAML 1.1 reads 10:30 as 630, 0042 as 34 and No as false, and a check would look for those."""
         odd = isinstance(value, str) and _ODD_SCALAR.fullmatch(value)
-        return self.DEFAULT_SCALAR_TAG if odd else super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        return self.DEFAULT_SCALAR_TAG if odd else super().resolve(kind, value, implicit)
 
 
 @dataclass(frozen=True)

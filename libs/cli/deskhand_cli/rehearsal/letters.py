@@ -50,6 +50,7 @@ def letters(mails: Sequence[Mail], config: Config, folder: Path, *, watched: boo
     for mail in mails:
         last = written[-1] if written else None
         saved = read_eml(folder / mail.eml) if mail.eml else b""
+        saved = saved if b"\n" in saved else saved.replace(b"\r", b"\n")
         mailbox = mail.to or (last.mailbox if last else _only_mailbox(config, saved))
         if watched and not (mailbox in config.mailboxes and config.mailboxes[mailbox].agent):
             raise Invalid(f"mail.to: no agent works {mailbox}")

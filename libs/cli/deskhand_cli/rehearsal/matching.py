@@ -55,6 +55,8 @@ class Matcher(Section):
     def _says_something(self) -> Self:
         if not self.model_dump(exclude_defaults=True):
             raise ValueError(f"give a value, or any of {', '.join(type(self).model_fields)}")
+        if any(_folded(lacking) in _folded(it) for it in self.contains for lacking in self.lacks):
+            raise ValueError("nothing could fit both contains and lacks")
         return self
 
     def holds(self, value: Any) -> bool:
@@ -110,6 +112,11 @@ def _same(wanted: Any, value: Any) -> bool:
 
 
 def _folded(value: Any) -> str:
+    """Not as JSON, whose escapes would hide a phrase."""
+    if isinstance(value, dict):
+        value = [f"{key}: {_folded(item)}" for key, item in value.items()]
+    if isinstance(value, list):
+        return ", ".join(map(_folded, value))
     return " ".join((value if isinstance(value, str) else orjson.dumps(value).decode()).split()).casefold()
 
 

@@ -73,7 +73,7 @@ def as_text(result: Result, *, verbose: bool) -> str:
     return "\n".join([f"  {heading}", *(indent(it, " " * 9) for it in (*details, *result.caveats))])
 
 
-def totals(results: Sequence[Result]) -> dict[Verdict, int]:
+def totals(results: Sequence[Result]) -> dict[str, int]:
     verdicts = [it.verdict for it in results]
     return {
         "passed": verdicts.count("passed"),

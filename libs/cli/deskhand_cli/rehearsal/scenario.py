@@ -94,7 +94,7 @@ class Scenario(Checked):
             raise ValueError("give either mail or steps")
         if self.steps and (self.script is not None or self.decisions or self.expect.run):
             raise ValueError("with steps, give script, decisions and expect.run in each step")
-        if not any(it.has_checks for it in (self, *self.steps)):
+        if not (self.has_checks or any(it.has_checks for it in self.steps)):
             raise ValueError("it expects and forbids nothing, so it proves nothing")
         return self
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from deskhand.errors import Conflict, Invalid
 from deskhand.flow.audience import domain_of, parse_address
-from deskhand_cli.starter.schemas import schema_of
+from deskhand_cli.starter.schemas import MODELS, schema_of
 
 AGENTS = Path(__file__).with_name("agents")
 _DOMAIN, _TENANT = "acme.example", "tenant: acme\n"
@@ -31,7 +31,7 @@ def starter_files(agent: str, domain: str) -> dict[str, str]:
     return {
         "deskhand.yaml": adapted("deskhand.yaml", ".schemas/configuration.json"),
         f"tests/{agent}.test.yaml": adapted("first.test.yaml", "../.schemas/scenarios.json"),
-        **{f".schemas/{kind}.json": f"{schema_text(kind)}\n" for kind in ("configuration", "scenarios")},
+        **{f".schemas/{kind}.json": f"{schema_text(kind)}\n" for kind in MODELS},
     }
 
 

@@ -13,6 +13,7 @@ from deskhand.catalog.config import Config
 from deskhand_cli.rehearsal.scenario import ScenarioFile
 
 Schema = dict[str, Any]
+MODELS: dict[str, type[BaseModel]] = {"configuration": Config, "scenarios": ScenarioFile}
 
 _TEXT, _NULL = {"type": "string"}, {"type": "null"}
 _VARIABLE = {"type": "string", "pattern": r"\$\{[A-Za-z_]\w*\}"}
@@ -101,6 +102,7 @@ class _AsWritten(GenerateJsonSchema):
         fields = generated
         while "anyOf" in fields:
             fields = fields["anyOf"][0]
+        fields["additionalProperties"] = generated.pop("additionalProperties", True)
         for name, comment in _comments(schema["cls"]).items():
             fields.get("properties", {}).get(name, {}).setdefault("description", comment)
         return generated
@@ -122,9 +124,5 @@ def _comments(model: type[BaseModel]) -> dict[str, str]:
 
 
 def schema_of(kind: str) -> Schema:
-    model, title = {
-        "configuration": (Config, "Deskhand configuration"),
-        "scenarios": (ScenarioFile, "Deskhand scenarios"),
-    }[kind]
-    generated = model.model_json_schema(schema_generator=_AsWritten)
-    return {"$schema": _AsWritten.schema_dialect, **generated, "title": title}
+    generated = MODELS[kind].model_json_schema(schema_generator=_AsWritten)
+    return {"$schema": _AsWritten.schema_dialect, **generated, "title": f"Deskhand {kind}"}

@@ -1,0 +1,1 @@
+from tests.cli.conftest import clean_environment, deskhand  # noqa: F401
