@@ -55,4 +55,5 @@ async def test_the_installed_demo_answers_its_customer(source, tmp_path):
         [reply] = await demo.sent(tmp_path / ".deskhand")
         assert "within 30 days" in reply["body"]
         assert await demo.stop() == 0
+    await asyncio.to_thread(run, tmp_path / "venv/bin/deskhand", "init", tmp_path / "project")
     shutil.rmtree(tmp_path / "venv")
