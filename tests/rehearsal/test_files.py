@@ -166,3 +166,12 @@ def test_a_saved_mail_names_its_mailbox_and_sender(tmp_path, ending):
         "hours@shop.example",
         "internal",
     )
+
+
+def test_a_variable_that_no_dummy_suits_is_asked_for(tmp_path):
+    config = tmp_path / "deskhand.yaml"
+    config.write_text(SUPPORT.read_text().replace("owner: olive@acme.example", "owner: ${OWNER}"))
+    with pytest.raises(Invalid, match="Give OWNER under `variables`"):
+        case_of(tmp_path, CHECK, config=config)
+    case = case_of(tmp_path, CHECK, config=config, variables={"OWNER": "bo@acme.example"})
+    assert case.config.mailboxes["support@acme.example"].owner == "bo@acme.example"

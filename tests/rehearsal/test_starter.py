@@ -63,7 +63,7 @@ def test_the_schema_accepts_what_the_docs_show_and_apply_takes(faults):
         for block in (it for it in MarkdownIt().parse(page.read_text()) if it.info == "yaml"):
             text = block.content if "tenant:" in block.content else f"tenant: acme\n{block.content}"
             try:
-                parse_config(text.encode(), variable=lambda name, place: "given")
+                parse_config(text.encode(), variable=lambda *_: "given")
             except Invalid:
                 continue  # Only a part of one, or no configuration at all.
             assert faults("configuration", text) == [], page

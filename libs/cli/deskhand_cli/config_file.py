@@ -24,8 +24,8 @@ _LARGEST_FILE = 8 * 2**20
 
 # The keys that lead to a value.
 Place = tuple[str, ...]
-# Gives the value of ${NAME}.
-Variable = Callable[[str, Place], str]
+# Gives the value of ${NAME}, from its name, its place and whether it begins the text there.
+Variable = Callable[[str, Place, bool], str]
 
 
 class Loader(yaml.composer.Composer, yaml.CSafeLoader):
@@ -55,7 +55,7 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_scalar(tag, value, "|" if "\n" in value and value.isascii() else style)
 
 
-def _from_environment(name: str, place: Place) -> str:
+def _from_environment(name: str, place: Place, leads: bool) -> str:
     if not (value := os.environ.get(name, "").strip()):
         raise Invalid(f"the variable {name} is not set")
     return value
@@ -105,7 +105,9 @@ def parse_config(
     """The paths of skills start from `folder`."""
 
     def expand(text: str, place: Place) -> str:
-        return _VARIABLE.sub(lambda found: variable(found[1], place) if found[1] else "${", text)
+        return _VARIABLE.sub(
+            lambda found: variable(found[1], place, not found.start()) if found[1] else "${", text
+        )
 
     with parsing(content) as written:
         document = each_text(written, expand)

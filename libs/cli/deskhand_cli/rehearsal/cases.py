@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +65,7 @@ def _cases_in(file: Path, chosen: Path | None) -> Iterator[Case]:
         with parsing(content, _AsTyped) as document:
             written = ScenarioFile.model_validate(document)
         path = chosen or (file.parent / written.config if written.config else _nearest_config(file))
-        config = read_config(path, partial(_variable, written.variables))
+        config = _configuration(path, written.variables)
         for scenario in written.scenarios:
             world = written.world.plus(scenario.world)
             try:
@@ -91,17 +90,29 @@ def _nearest_config(file: Path) -> Path:
     raise Invalid(f"there is no {CONFIG_FILE} beside or above it. Name one with `config` or --config")
 
 
-def _variable(given: Mapping[str, str], name: str, place: Place) -> str:
-    """One that is not given gets a value that suits its field, since most are secrets or servers."""
-    if name in given:
-        return given[name]
-    if place[-1:] == ("certificate",):
+def _configuration(path: Path, given: Mapping[str, str]) -> Config:
+    dummies: dict[str, str] = {}
+
+    def variable(name: str, place: Place, leads: bool) -> str:
+        if name in given:
+            return given[name]
+        dummies[".".join(place)] = name
+        return _dummy(place) if leads and place else "unset"
+
+    try:
+        return read_config(path, variable)
+    except Invalid as error:
+        wanted = ", ".join(name for place, name in dummies.items() if f"{place}:" in str(error))
+        raise Invalid(f"{error}. Give {wanted} under `variables`." if wanted else str(error)) from None
+
+
+def _dummy(place: Place) -> str:
+    """One that suits its field. Most variables are secrets or servers, which a test replaces anyway."""
+    if place[-1] == "certificate":
         return STORED
-    if place[:1] == ("databases",) and place[-1] == "url":
+    if place[0] == "databases" and place[-1] == "url":
         return "postgresql://unset:unset@unset.invalid/unset"
-    is_server = place[-1:] and place[-1].endswith(("url", "servers"))
-    is_whole = name.upper().endswith(("URL", "URI", "ENDPOINT", "BASE", "API", "SERVER"))
-    return "https://unset.invalid" if is_server and is_whole else "unset"
+    return "https://unset.invalid" if place[-1].endswith(("url", "servers")) else "unset"
 
 
 def _check_names(world: World, config: Config) -> None:
