@@ -19,6 +19,15 @@ from deskhand.v1 import gateway_pb2 as pb
 from deskhand.v1.gateway_pb2_grpc import GatewayStub
 
 _PROTOCOL = "2026-07-28"
+MCP_META = {
+    "io.modelcontextprotocol/protocolVersion": _PROTOCOL,
+    "io.modelcontextprotocol/clientCapabilities": {},
+}
+MCP_HEADERS = {
+    "Content-Type": "application/json",
+    "Accept": "application/json, text/event-stream",
+    "MCP-Protocol-Version": _PROTOCOL,
+}
 
 
 @asynccontextmanager
@@ -80,22 +89,11 @@ def _client(headers: dict[str, str]) -> aiohttp.ClientSession:
 
 @asynccontextmanager
 async def over_mcp(servers: Servers) -> AsyncIterator[Run]:
-    meta = {
-        "io.modelcontextprotocol/protocolVersion": _PROTOCOL,
-        "io.modelcontextprotocol/clientCapabilities": {},
-    }
-    params = {"name": "search", "arguments": workload.SEARCH, "_meta": meta}
+    params = {"name": "search", "arguments": workload.SEARCH, "_meta": MCP_META}
     body = orjson.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
     async with _gateways(servers) as (replicas, bearer):
         urls = itertools.cycle([f"{it['url']}/mcp" for it in replicas])
-        headers = {
-            "Authorization": bearer,
-            "Content-Type": "application/json",
-            "Accept": "application/json, text/event-stream",
-            "MCP-Protocol-Version": _PROTOCOL,
-            "Mcp-Method": "tools/call",
-            "Mcp-Name": "search",
-        }
+        headers = MCP_HEADERS | {"Authorization": bearer, "Mcp-Method": "tools/call", "Mcp-Name": "search"}
         async with _client(headers) as http:
 
             async def run() -> str:
