@@ -68,4 +68,6 @@ def chart(
 
 def _round_top(largest: float) -> float:
     unit = 10.0 ** math.floor(math.log10(largest))
-    return next(it * unit for it in (1, 2, 4, 6, 8, 10) if it * unit >= largest)
+    # Half of it is a line of the grid, and half of 3 runs is no count.
+    steps = (1, 2, 4, 6, 8, 10) if unit == 1 else (1, 2, 3, 4, 5, 6, 8, 10)
+    return next(it * unit for it in steps if it * unit >= largest)

@@ -26,9 +26,9 @@ class Filter:
     search: str = ""
 
     def terms(self, tenant: str) -> set[int]:
-        facets = [it for it in (self.state, self.kind) if it] or (
-            [""] if self.agent or not self.search else []
-        )
+        facets: list[str] = [it for it in (self.state, self.kind) if it]
+        if not facets and (self.agent or not self.search):
+            facets = [""]
         return {_term(tenant, "facet", self.agent, it) for it in facets} | _word_terms(tenant, self.search)
 
 

@@ -40,7 +40,7 @@ _GROUPS = {
         Entry("Microsoft 365", "/microsoft", "microsoft"),
         Entry("Mailboxes", "/mailboxes", "mail"),
         Entry("Connections", "/connections", "connections", (*_READERS, "answer", "approve")),
-        Entry("Configuration", "/configuration", "lock"),
+        Entry("Configuration", "/configuration", "sliders"),
         Entry("Audit", "/audit", "audit", ("admin",)),
     ),
 }
