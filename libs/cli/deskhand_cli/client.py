@@ -2,6 +2,7 @@
 
 import json as jsonlib
 import os
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -91,6 +92,8 @@ def connect(data: Path | None) -> Iterator[Api]:
 
 @contextmanager
 def open_api(url: str, token: str) -> Iterator[Api]:
+    # httpx would import a command line of its own, which takes longer than all the rest of it.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     import httpx
 
     if not (token and token.isascii() and token.isprintable()):
@@ -102,6 +105,7 @@ def open_api(url: str, token: str) -> Iterator[Api]:
     with httpx.Client(
         base_url=base,
         headers={"authorization": f"Bearer {token}", "content-type": "application/json"},
+        verify=base.scheme != "http",  # Loading certificates is slow, and no redirect is followed.
         timeout=httpx.Timeout(None, connect=10),  # Indexing takes as long as it takes.
         trust_env=base.host not in ("127.0.0.1", "localhost", "::1"),  # No proxy can reach our loopback.
     ) as http:

@@ -50,7 +50,7 @@ class Loader(yaml.composer.Composer, yaml.CSafeLoader):
         return node
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(yaml.CSafeDumper):
     def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
         return super().represent_scalar(tag, value, "|" if "\n" in value and value.isascii() else style)
 

@@ -1,11 +1,13 @@
 """The `deskhand` command."""
 
+import gc
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from deskhand.errors import DeskhandError
+from deskhand_cli import YOUNG_OBJECTS
 from deskhand_cli.commands import (
     agents,
     approvals,
@@ -62,6 +64,7 @@ def main(
     ] = False,
 ) -> None:
     """AI agents that work Microsoft 365 mailboxes. `deskhand up --demo` shows one at work."""
+    gc.set_threshold(YOUNG_OBJECTS)  # Before a command's imports, which make many objects and no garbage.
 
 
 app.add_typer(starter.app)

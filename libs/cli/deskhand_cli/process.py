@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from deskhand.errors import Invalid
 from deskhand.settings import Settings
 from deskhand.values import describe_errors
+from deskhand_cli import YOUNG_OBJECTS
 
 
 def load_settings(**overrides: Any) -> Settings:
@@ -31,9 +32,8 @@ def run_until_stopped(services: AbstractAsyncContextManager[object]) -> None:
 
 
 def tune_collector() -> None:
-    gc.collect()
     gc.freeze()  # The collector need never walk the imported modules again.
-    gc.set_threshold(50_000)  # Work in flight is young and mostly freed by counting alone.
+    gc.set_threshold(YOUNG_OBJECTS)
 
 
 async def _run(services: AbstractAsyncContextManager[object]) -> None:
