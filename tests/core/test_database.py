@@ -3,7 +3,7 @@ import asyncio
 import asyncpg
 import pytest
 
-from deskhand.db import OUTAGES, open_database
+from deskhand.db import OUTAGES, Database, open_database
 from deskhand.errors import DeskhandError, Unavailable
 from deskhand.flow.labels import Label
 from deskhand.ids import new_id
@@ -124,3 +124,10 @@ async def test_a_malformed_url_does_not_show_its_password(password):
         async with open_database(f"postgresql://me:{password}@127.0.0.1:{free_port()}/db"):
             pass
     assert "hunter2" not in str(raised.value)
+
+
+async def test_uses_that_share_a_lock_see_each_others_writes_across_replicas(database):
+    sql = "INSERT INTO jobs SELECT $1, count(*) FROM jobs, pg_sleep(0.002) RETURNING size"
+    replicas = [database, Database(database.pool), Database(database.pool)]
+    rows = await asyncio.gather(*(it.grouped(sql, new_id(), locks=["jobs"]) for it in replicas * 20))
+    assert sorted(row["size"] for row in rows) == list(range(60))

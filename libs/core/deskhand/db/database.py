@@ -2,7 +2,7 @@
 
 import asyncio
 import contextvars
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[Row] | asyncpg.Connection[Row]
 else:
     Connection = asyncpg.Connection
-_Request: TypeAlias = tuple[tuple[Any, ...], "asyncio.Future[Row]"]
+_Request: TypeAlias = tuple[tuple[Any, ...], "asyncio.Future[Row]", Collection[str]]
 
 # Failures that say nothing about the work itself.
 OUTAGES = (
@@ -28,6 +28,7 @@ OUTAGES = (
     asyncpg.ReadOnlySQLTransactionError,
     asyncpg.TransactionRollbackError,
 )
+_LOCK = "SELECT pg_advisory_xact_lock(hashtextextended(it, 0)) FROM unnest($1::text[]) AS it"
 _LARGEST_GROUP = 256
 # Uses that trickle in, as gRPC's do, would each pay for a round trip and a commit of their own.
 _CROWD, _FULL_GROUP, _GATHER_SECONDS = 3, 32, 0.002
@@ -46,11 +47,12 @@ class Database:
         self._queues: dict[str, list[_Request]] = {}
         self._flushers: set[asyncio.Task[None]] = set()
 
-    def grouped(self, sql: str, *arguments: Any) -> "asyncio.Future[Row]":
+    def grouped(self, sql: str, *arguments: Any, locks: Collection[str] = ()) -> "asyncio.Future[Row]":
         """Run a statement in one round trip and one commit with concurrent uses of the same statement.
 
         It must answer exactly one row, and its first argument must be the key of the row that it changes.
-        It goes at once, unless it follows a crowd.
+        It goes at once, unless it follows a crowd. Uses that share a lock take turns, across replicas too,
+        and each sees what the one before it wrote.
         """
         if sql not in self._queues:
             self._queues[sql] = []
@@ -58,7 +60,7 @@ class Database:
             self._flushers.add(flusher)
             flusher.add_done_callback(self._flushers.discard)
         answer: asyncio.Future[Row] = asyncio.get_running_loop().create_future()
-        self._queues[sql].append((arguments, answer))
+        self._queues[sql].append((arguments, answer, locks))
         return answer
 
     @asynccontextmanager
@@ -88,8 +90,8 @@ class Database:
 
     async def _commit(self, sql: str, group: list[_Request]) -> None:
         try:
-            rows = await self.pool.fetchmany(sql, [arguments for arguments, _ in group])
-            for (_, answer), row in list(zip(group, rows, strict=True)):
+            rows = await self._fetch(sql, group)
+            for (_, answer, _), row in list(zip(group, rows, strict=True)):
                 if not answer.done():
                     answer.set_result(row)
         except Exception as error:
@@ -98,9 +100,17 @@ class Database:
                 await self._commit(sql, group[: len(group) // 2])
                 await self._commit(sql, group[len(group) // 2 :])
                 return
-            for _, answer in group:
+            for _, answer, _ in group:
                 if not answer.done():
                     answer.set_exception(error)
+
+    async def _fetch(self, sql: str, group: list[_Request]) -> list[Row]:
+        uses = [arguments for arguments, _, _ in group]
+        if not (names := {name for _, _, locks in group for name in locks}):
+            return await self.pool.fetchmany(sql, uses)
+        async with self.transaction() as connection:
+            await connection.execute(_LOCK, sorted(names))
+            return await connection.fetchmany(sql, uses)
 
 
 async def _gather(queue: list[_Request]) -> None:

@@ -11,11 +11,20 @@ from deskhand.ids import derived_id
 from deskhand_gateway.policy.case import Case, Objections, deny
 from deskhand_gateway.rehearsal.modes import is_draft
 
-_LOCK = "SELECT pg_advisory_xact_lock(hashtextextended(it, 0)) FROM unnest($1::text[]) AS it"
-_USED = "SELECT count(*) FROM gateway.usage WHERE counter = $1 AND call_id <> $2 AND expires_at > now()"
+# Gives the first counter that is full. If none is, and $6 says so, the call counts on all of them.
 _COUNT = """
-INSERT INTO gateway.usage VALUES ($1, $2, $3, now() + $4)
-ON CONFLICT (counter, call_id) DO UPDATE SET expires_at = excluded.expires_at
+WITH counters AS (
+    SELECT * FROM unnest($3::uuid[], $4::numeric[], $5::interval[])
+    WITH ORDINALITY AS it (id, most, span, place)),
+reached AS (
+    SELECT id FROM counters WHERE most <= (
+        SELECT count(*) FROM gateway.usage WHERE counter = id AND call_id <> $1 AND expires_at > now())
+    ORDER BY place LIMIT 1),
+counted AS (
+    INSERT INTO gateway.usage
+    SELECT id, $1, $2, now() + span FROM counters WHERE $6 AND NOT EXISTS (SELECT FROM reached)
+    ON CONFLICT (counter, call_id) DO UPDATE SET expires_at = excluded.expires_at)
+SELECT (SELECT id FROM reached)
 """
 
 
@@ -23,16 +32,10 @@ async def limits(case: Case) -> Objections:
     counters = dict(counters_of(case))
     if not counters:
         return ()
-    call = case.call
-    async with case.runtime.database.transaction() as connection:
-        await connection.execute(_LOCK, sorted(counters))
-        for counter, limit in counters.items():
-            if await connection.fetchval(_USED, counter, call.id) >= limit.max:
-                return reached(limit)
-        if case.for_real and not case.held:
-            uses = [(key, call.id, call.tenant, timedelta(hours=it.hours)) for key, it in counters.items()]
-            await connection.executemany(_COUNT, uses)
-    return ()
+    most, spans = zip(*((it.max, timedelta(hours=it.hours)) for it in counters.values()), strict=True)
+    arguments = (case.call.id, case.call.tenant, list(counters), most, spans, case.for_real and not case.held)
+    [full] = await case.runtime.database.grouped(_COUNT, *arguments, locks=counters)
+    return reached(counters[full]) if full else ()
 
 
 async def forget_expired(database: Database) -> None:

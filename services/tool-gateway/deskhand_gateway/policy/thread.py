@@ -24,7 +24,7 @@ async def thread(case: Case) -> Objections:
         return ()
     if refusal := unanswerable(plan):
         return refusal
-    [history] = await case.runtime.database.pool.fetch(
+    history = await case.runtime.database.grouped(
         _HISTORY, case.tenant.name, plan.mailbox, plan.thread, case.call.run_id, case.once
     )
     if history["repeated"]:

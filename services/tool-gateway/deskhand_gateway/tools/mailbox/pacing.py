@@ -1,13 +1,10 @@
 """Keeps each mailbox within Exchange's sending limits, across replicas. A send past them is given a turn."""
 
-from datetime import timedelta
-
 from deskhand.errors import Forbidden, Unavailable
 from deskhand.runtime import Runtime
 from deskhand_gateway.tools.mailbox.plan import MailPlan
 from deskhand_gateway.tools.tool import Use
 
-_LOCK = "SELECT pg_advisory_xact_lock(hashtextextended($1, 0))"
 # A newcomer stands behind all who wait. One whose turn has come minds only what has really been sent.
 _TAKE = """
 WITH own AS (SELECT at FROM gateway.send_turns WHERE call_id = $1),
@@ -40,10 +37,14 @@ async def take_turn(runtime: Runtime, use: Use, plan: MailPlan) -> None:
     if recipients > microsoft.recipients_per_day:
         raise Forbidden(f"A mailbox may write to {microsoft.recipients_per_day} recipients a day.")
     limits = (microsoft.sends_per_minute, microsoft.recipients_per_day)
-    async with runtime.database.transaction() as connection:
-        await connection.execute(_LOCK, f"turns {tenant} {plan.mailbox}")
-        wait: timedelta = await connection.fetchval(
-            _TAKE, use.call_id, tenant, plan.mailbox, recipients, *limits
-        )
+    [wait] = await runtime.database.grouped(
+        _TAKE,
+        use.call_id,
+        tenant,
+        plan.mailbox,
+        recipients,
+        *limits,
+        locks=[f"turns {tenant} {plan.mailbox}"],
+    )
     if wait:
         raise Unavailable("It waits its turn, within Exchange's limits on sending.", wait.total_seconds())

@@ -10,9 +10,13 @@ from deskhand.mail.audience import audience_in
 from deskhand.mail.message import Mail
 
 _SENT = """
-SELECT internet_message_id, context FROM gateway.sends WHERE internet_message_id = ANY ($1) AND tenant = $2
-UNION ALL
-SELECT internet_message_id, context FROM gateway.drafts WHERE internet_message_id = ANY ($1) AND tenant = $2
+SELECT json_agg(json_build_array(internet_message_id, context)) FROM (
+    SELECT internet_message_id, context FROM gateway.sends
+    WHERE internet_message_id = ANY ($1) AND tenant = $2
+    UNION ALL
+    SELECT internet_message_id, context FROM gateway.drafts
+    WHERE internet_message_id = ANY ($1) AND tenant = $2
+) AS written
 """
 
 
@@ -20,9 +24,9 @@ async def labels_of(
     database: Database, tenant: Tenant, mailbox: str, mails: Sequence[Mail]
 ) -> dict[str, Label]:
     """By id. Flow rule 6: what an agent wrote keeps its run's label, for all but those who were sent it."""
-    rows = await database.pool.fetch(_SENT, [mail.internet_message_id for mail in mails], tenant.name)
+    [rows] = await database.grouped(_SENT, [mail.internet_message_id for mail in mails], tenant.name)
     labels: dict[str, Label] = {}
-    for message_id, context in rows:
+    for message_id, context in rows or ():
         labels[message_id] = labels.get(message_id, Label()) & Context.model_validate(context).label
     found = {}
     for mail in mails:

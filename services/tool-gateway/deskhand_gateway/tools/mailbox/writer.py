@@ -17,6 +17,7 @@ class Writer(BuiltIn[M, MailPlan]):
     graph_roles: tuple[str, ...] = ("Mail.ReadWrite", "Mail.Send")
     # With any other effect it only saves a draft.
     effect = Effect.OUTWARD
+    markup = ("body",)
 
     def place(self, use: Use) -> Place | None:
         return None if self.effect is Effect.OUTWARD and use.context.mode != "draft" else drafts_of(use)
