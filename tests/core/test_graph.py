@@ -5,10 +5,15 @@ import copy
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from kiota_abstractions.method import Method
+from kiota_abstractions.request_information import RequestInformation
+from msgraph.generated.users.users_request_builder import UsersRequestBuilder
 
 from deskhand.errors import OutcomeUnknown, Unavailable
 from deskhand.graph.mailbox import MailboxClient
-from deskhand.graph.transport import GraphRefusal, url_of
+from deskhand.graph.transport import GraphRefusal, is_segment, url_of
 from deskhand_cli.local.tether import free_port
 from tests.support.world import CUSTOMER, SALES, SUPPORT, mime, until
 
@@ -195,3 +200,12 @@ async def test_a_proxy_s_page_is_no_answer(world, tenant, answering):
         await read(client)
     with pytest.raises(OutcomeUnknown):
         await send(client)
+
+
+@given(st.text().filter(is_segment), st.text(), st.integers(1, 999))
+def test_a_url_is_the_one_that_the_sdk_would_make(name, condition, top):
+    users = UsersRequestBuilder(object(), {"baseurl": "https://graph.example/v1.0"})
+    resource = users.by_user_id(name).mail_folders.by_mail_folder_id("{0}~1~%41").messages
+    request = RequestInformation(Method.GET, resource.url_template, resource.path_parameters)
+    request.query_parameters = {"%24filter": condition, "%24top": top}
+    assert url_of(resource, top=top, filter=condition) == request.url

@@ -57,7 +57,9 @@ class Directory:
         entry = Entry("unknown", frozenset({address}), frozenset({address}))
         try:
             if tenant.is_authorized("directory"):
-                entry = await self._find(self._graph.session(tenant, "directory"), address)
+                # One slot for all its requests, or in a flood each search would be given up half done.
+                async with self._graph.session(tenant, "directory").ready() as session:
+                    entry = await self._find(session, address)
         except GraphRefusal as refusal:
             if refusal.status not in (400, 403):
                 raise

@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from io import BytesIO
 from typing import Any
+from urllib.parse import quote
 
 import aiohttp
 import orjson
@@ -31,7 +33,7 @@ _TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10)
 _IMMUTABLE = 'IdType="ImmutableId"'
 _NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 # Outlook's limit does not apply to the directory.
-_CONCURRENT_IN_DIRECTORY = 16
+_CONCURRENT_IN_DIRECTORY = 64
 
 
 class GraphRefusal(DeskhandError):
@@ -85,11 +87,20 @@ class Graph:
 
 def url_of(resource: Any, **query: str | int) -> str:
     """A builder's URL, with OData options such as `select` and `top`."""
-    if not all(is_segment(value) for name, value in resource.path_parameters.items() if name != "baseurl"):
+    ids = dict(resource.path_parameters)
+    base = ids.pop("baseurl")
+    if not all(map(is_segment, ids.values())):
         raise GraphRefusal(400, "ErrorInvalidIdMalformed", "The id is malformed.")
-    request = RequestInformation(Method.GET, resource.url_template, resource.path_parameters)
-    request.query_parameters = {f"%24{name}": value for name, value in query.items()}
-    return request.url
+    layout = _layout(resource.url_template, tuple(ids), tuple(query))
+    return layout.format(base, *(quote(str(it), safe="") for it in (*ids.values(), *query.values())))
+
+
+@lru_cache(maxsize=1000)
+def _layout(template: str, ids: tuple[str, ...], options: tuple[str, ...]) -> str:
+    """A format string. The SDK expands a template letter by letter, which takes as long as a request."""
+    names = ("baseurl", *ids, *(f"%24{name}" for name in options))
+    request = RequestInformation(Method.GET, template, {name: f"~{it}~" for it, name in enumerate(names)})
+    return re.sub(r"~(\d+)~", r"{\1}", request.url)
 
 
 def is_segment(text: str) -> bool:
