@@ -30,7 +30,7 @@ async def context_of(runtime: Runtime, tenant: Tenant, mailbox: str, mail: Mail)
     audience = audience_in(tenant, mailbox, mail)
     if mail.proof != "internal" or not mail.internet_message_id:
         return from_person(mail, mailbox, audience, sender)
-    if mail.meeting and not sender.keys.isdisjoint(tenant.watches):
+    if mail.meeting and not tenant.watches.keys().isdisjoint(sender.keys):
         # Exchange writes an agent's meeting messages, so they have neither our header nor a record.
         mail = mail.model_copy(update={"claims_agent": True})
     send = await runtime.database.grouped(_SEND, mail.internet_message_id, tenant.name)

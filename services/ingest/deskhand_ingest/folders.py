@@ -69,15 +69,17 @@ class Folders:
     async def survey(self, tenant: Tenant, address: str) -> Survey:
         client, pool = MailboxClient(self._graph, tenant, address), self._database.pool
         mailbox, watch = mailbox_id(tenant.name, address), tenant.watches[address]
-        earlier = {row["folder_id"] for row in await pool.fetch(_ALL, mailbox)}
+        rows = {row["folder_id"]: row for row in await pool.fetch(_ALL, mailbox)}
         tree = await client.folders()
         well_known = await self._standard_folders(client, tree)
         reasons, unmatched = choose(tree, well_known, tenant.config.mailboxes[address].folders)
-        listed = (list(reasons), list(reasons.values()), watch.folders_changed_at, watch.connected_at)
-        await pool.execute(_STORE, mailbox, tenant.name, tenant.version, *listed)
-        if gone := earlier - reasons.keys():
-            await pool.execute(_FORGET, mailbox, gone)
-        rows = {row["folder_id"]: row for row in await pool.fetch(_ALL, mailbox)}
+        stored = {name: (row["reason"], row["tenant_version"]) for name, row in rows.items()}
+        if stored != {name: (reason, tenant.version) for name, reason in reasons.items()}:
+            listed = (list(reasons), list(reasons.values()), watch.folders_changed_at, watch.connected_at)
+            await pool.execute(_STORE, mailbox, tenant.name, tenant.version, *listed)
+            if gone := rows.keys() - reasons.keys():
+                await pool.execute(_FORGET, mailbox, gone)
+            rows = {row["folder_id"]: row for row in await pool.fetch(_ALL, mailbox)}
         wanted = rows.keys() - {well_known.get(name) for name in OUTGOING}
         tree.sort(key=lambda folder: (bool(reasons[folder.id]), folder.id != well_known.get("inbox")))
         return Survey([(folder, rows[folder.id]) for folder in tree if folder.id in wanted], unmatched)

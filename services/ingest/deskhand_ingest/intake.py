@@ -98,7 +98,10 @@ class Intake:
             return "It is a draft."
         if mail.received_at < tenant.watches[mailbox].connected_at:
             return "It arrived before the mailbox was connected."
-        own = (await self._runtime.directory.lookup(tenant, mailbox)).addresses
+        # Either's entry tells if the two are one, and a proven sender's is needed anyway.
+        either = mailbox if mail.proof == "none" else mail.sender
+        own = (await self._runtime.directory.lookup(tenant, either)).addresses
         # A web form borrows the mailbox's address, from outside, and names the real writer in Reply-To.
         from_form = mail.proof != "internal" and not own.issuperset(mail.reply_to)
-        return "It is from the mailbox's own address." if mail.sender in own and not from_form else ""
+        from_itself = own.issuperset((mailbox, mail.sender)) and not from_form
+        return "It is from the mailbox's own address." if from_itself else ""

@@ -13,32 +13,43 @@ from deskhand.tasks import Claims
 from deskhand.v1.events_pb2 import TimerFired
 
 # Once this commits, the sweeper sees to it that the mailbox gets a turn that begins later.
+# A prompt from before the latest turn is refused. Those that wait are repeated, and must not pile turns up.
 _ASK = """
-INSERT INTO ingest.mailboxes AS stored (id, tenant, address, prompted_at, due_at)
-VALUES ($1, $2, $3, now(), now() + $4)
-ON CONFLICT (id) DO UPDATE
-SET asked_again = true, prompted_at = now(), due_at = least(stored.due_at, excluded.due_at)
-RETURNING true
+WITH asked AS (
+    INSERT INTO ingest.mailboxes AS stored (id, tenant, address, prompted_at, due_at)
+    VALUES ($1, $2, $3, now(), now() + $4)
+    ON CONFLICT (id) DO UPDATE
+    SET asked_again = true, prompted_at = now(), due_at = least(stored.due_at, excluded.due_at)
+    WHERE (stored.turn_began_at > to_timestamp($5)) IS NOT true
+    RETURNING true)
+SELECT EXISTS (SELECT FROM asked)
 """
 _BEGIN_TURN = """
-UPDATE ingest.mailboxes
-SET version = version + 1, asked_again = false, busy_until = now() + $2, due_at = now() + $2
-WHERE id = $1 AND (busy_until IS NULL OR busy_until <= now())
-RETURNING id, tenant, address, version, attempts, subscription_id, subscription_url, sync_problem
+WITH turn AS (
+    UPDATE ingest.mailboxes SET version = version + 1, asked_again = false, turn_began_at = now(),
+        prompted_at = greatest(prompted_at, now()), busy_until = now() + $2, due_at = now() + $2
+    WHERE id = $1 AND (busy_until IS NULL OR busy_until <= now())
+    RETURNING id, tenant, address, version, attempts, subscription_id, subscription_url, sync_problem)
+SELECT turn.* FROM (SELECT) AS one LEFT JOIN turn ON true
 """
 _EXTEND_TURN = "due_at = now() + $2, busy_until = CASE WHEN busy_until IS NOT NULL THEN now() + $2 END"
 _END_TURN = """
-UPDATE ingest.mailboxes SET busy_until = NULL, subscription_problem = $3, sync_problem = $4,
-    synced_at = CASE WHEN $5 THEN now() ELSE synced_at END,
-    attempts = CASE WHEN $3 = '' AND $4 = '' THEN 0 ELSE attempts + 1 END,
-    due_at = CASE WHEN asked_again THEN now() ELSE now() + $6 END
-WHERE id = $1 AND version = $2
+WITH ended AS (
+    UPDATE ingest.mailboxes SET busy_until = NULL, subscription_problem = $3, sync_problem = $4,
+        synced_at = CASE WHEN $5 THEN now() ELSE synced_at END,
+        attempts = CASE WHEN $3 = '' AND $4 = '' THEN 0 ELSE attempts + 1 END,
+        due_at = CASE WHEN asked_again THEN now() ELSE now() + $6 END
+    WHERE id = $1 AND version = $2)
+SELECT true
 """
 _SET_SUBSCRIPTION = """
-UPDATE ingest.mailboxes SET subscription_id = $3, subscription_url = $4, subscription_expires_at = $5,
-    client_state_hash = coalesce($6, client_state_hash)
-WHERE id = $1 AND version = $2 RETURNING true
+WITH stored AS (
+    UPDATE ingest.mailboxes SET subscription_id = $3, subscription_url = $4, subscription_expires_at = $5,
+        client_state_hash = coalesce($6, client_state_hash)
+    WHERE id = $1 AND version = $2 RETURNING true)
+SELECT EXISTS (SELECT FROM stored)
 """
+_ANNOUNCED = "tenant, address, extract(epoch FROM now())::float8 AS now"
 _FORGET = "DELETE FROM ingest.mailboxes WHERE id = $1 AND version = $2 AND NOT asked_again RETURNING true"
 _LISTENER = """
 SELECT tenant, address, client_state_hash FROM (SELECT) AS one LEFT JOIN ingest.mailboxes ON id = $1
@@ -67,22 +78,29 @@ class Mailboxes:
         self._bus = runtime.bus
         self._lease = runtime.lease
         self.claims = Claims()
-        self.backlog = Backlog(
-            "ingest.mailboxes", "tenant, address", self._announce, self.claims, _EXTEND_TURN
+        self.backlog = Backlog("ingest.mailboxes", _ANNOUNCED, self._announce, self.claims, _EXTEND_TURN)
+
+    async def ask_for_turn(
+        self, tenant: str, address: str, within: timedelta = timedelta(), since: float | None = None
+    ) -> bool:
+        """False if one has begun since then."""
+        arguments = (mailbox_id(tenant, address), tenant, address, within, since)
+        return bool((await self._database.grouped(_ASK, *arguments))[0])
+
+    async def begin_turn(self, prompt: TimerFired) -> Row | None:
+        """None if the prompt has had its turn, or while another is under way. One more then follows that."""
+        since = prompt.fired_at if prompt.HasField("fired_at") else None
+        if not await self.ask_for_turn(prompt.tenant, prompt.subject, self._lease, since):
+            return None
+        turn = await self._database.grouped(
+            _BEGIN_TURN, mailbox_id(prompt.tenant, prompt.subject), self._lease
         )
-
-    async def ask_for_turn(self, tenant: str, address: str, within: timedelta = timedelta()) -> None:
-        await self._database.grouped(_ASK, mailbox_id(tenant, address), tenant, address, within)
-
-    async def begin_turn(self, tenant: str, address: str) -> Row | None:
-        """None while another turn is under way. One more then follows it."""
-        await self.ask_for_turn(tenant, address, self._lease)
-        return await self._database.pool.fetchrow(_BEGIN_TURN, mailbox_id(tenant, address), self._lease)
+        return turn if turn["id"] else None
 
     async def end_turn(self, turn: Row, report: Report) -> None:
         again_in = None if report.again_in is None else timedelta(seconds=report.again_in)
         health = (report.subscription_problem, report.sync_problem, report.synced)
-        await self._database.pool.execute(_END_TURN, turn["id"], turn["version"], *health, again_in)
+        await self._database.grouped(_END_TURN, turn["id"], turn["version"], *health, again_in)
 
     async def forget(self, turn: Row) -> None:
         if not await self._database.pool.fetchval(_FORGET, turn["id"], turn["version"]):
@@ -97,7 +115,7 @@ class Mailboxes:
         client_state_hash: str | None = None,
     ) -> None:
         values = (subscription_id, url, expires_at, client_state_hash)
-        if not await self._database.pool.fetchval(_SET_SUBSCRIPTION, turn["id"], turn["version"], *values):
+        if not (await self._database.grouped(_SET_SUBSCRIPTION, turn["id"], turn["version"], *values))[0]:
             raise Conflict("Another replica has taken this mailbox over.")
 
     async def listener(self, mailbox: str) -> Row | None:
@@ -106,6 +124,5 @@ class Mailboxes:
         return row if row["client_state_hash"] else None
 
     def _announce(self, row: Row) -> None:
-        self._bus.publish(
-            MAILBOX_TIMER, TimerFired(tenant=row["tenant"], kind="mailbox", subject=row["address"])
-        )
+        event = TimerFired(tenant=row["tenant"], kind="mailbox", subject=row["address"], fired_at=row["now"])
+        self._bus.publish(MAILBOX_TIMER, event)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from deskhand.bus.consumer import Consumer
 from deskhand.bus.sweeper import sweep
 from deskhand.bus.topics import MAIL_NOTICED, MAILBOX_TIMER
 from deskhand.runtime import Edge, Runtime
@@ -12,9 +13,12 @@ from deskhand_ingest.folders import Folders
 from deskhand_ingest.intake import Intake
 from deskhand_ingest.mailboxes import Mailboxes
 from deskhand_ingest.mails import Mails
+from deskhand_ingest.priority import behind_requests
 from deskhand_ingest.subscription import WEBHOOK_PATH
 from deskhand_ingest.upkeep import Upkeep
 from deskhand_ingest.webhook import Webhook
+
+_TURNS_AT_ONCE = 256
 
 
 @asynccontextmanager
@@ -22,10 +26,12 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
     mailboxes, folders, mails = Mailboxes(runtime), Folders(runtime), Mails(runtime)
     webhook = Webhook(mailboxes, mails)
     edge.http.add_route(WEBHOOK_PATH + "/{mailbox}", webhook.receive, ["POST"], include_in_schema=False)
-    consumer = runtime.consumer("ingest")
-    intake = Intake(runtime, folders, mails)
-    consumer.on(MAIL_NOTICED, intake.on_noticed)
-    consumer.on(MAILBOX_TIMER, Upkeep(runtime, mailboxes, folders, mails).on_timer)
+    intake, consumer = Intake(runtime, folders, mails), runtime.consumer("ingest")
+    consumer.on(MAIL_NOTICED, behind_requests(intake.on_noticed))
+    # Apart, so that mail never waits behind the turns of thousands of mailboxes.
+    narrow = runtime.settings.model_copy(update={"events_in_flight": _TURNS_AT_ONCE})
+    upkeep = Consumer("ingest-upkeep", runtime.bus, runtime.database, narrow)
+    upkeep.on(MAILBOX_TIMER, behind_requests(Upkeep(runtime, mailboxes, folders, mails).on_timer))
 
     # Mail may have come while nothing listened, and the public URL may have changed.
     tenants = (await runtime.catalog.tenants()).values()
@@ -36,5 +42,5 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
     sweepers = [
         sweep(runtime.database, it.backlog, runtime.lease) for it in (mailboxes, mails, intake.answers)
     ]
-    async with background(*sweepers), consumer.running():
+    async with background(*sweepers), consumer.running(), upkeep.running():
         yield

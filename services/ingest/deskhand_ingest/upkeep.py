@@ -27,7 +27,7 @@ class Upkeep:
         self._sync = Sync(runtime, mails)
 
     async def on_timer(self, event: TimerFired) -> None:
-        if (turn := await self._mailboxes.begin_turn(event.tenant, event.subject)) is None:
+        if (turn := await self._mailboxes.begin_turn(event)) is None:
             return
         async with self._mailboxes.claims.hold(turn["id"]):
             # The timer may tell of a change that this replica's cache has not seen.

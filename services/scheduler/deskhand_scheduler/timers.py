@@ -7,6 +7,7 @@ from deskhand.v1.events_pb2 import TimerFired
 from deskhand_scheduler.kinds import KINDS
 
 _AT_ONCE = 500
+_COLUMNS = "tenant, kind, subject, extract(epoch FROM fired_at)::float8 AS fired_at"
 
 # The next firing counts from this one, so the slots that an outage covered are not made up for.
 _FIRE = f"""
@@ -14,7 +15,7 @@ UPDATE scheduler.timers SET fired_at = now(), fire_at = now() + period, due_at =
 WHERE id = ANY (ARRAY(
     SELECT id FROM scheduler.timers WHERE fire_at <= now() AND kind = ANY ($2)
     ORDER BY fire_at LIMIT {_AT_ONCE} FOR UPDATE SKIP LOCKED))
-RETURNING tenant, kind, subject
+RETURNING {_COLUMNS}
 """
 _FORGET_SPENT = "DELETE FROM scheduler.timers WHERE fire_at IS NULL AND due_at IS NULL"
 
@@ -25,7 +26,7 @@ class Timers:
         cases = " ".join(f"WHEN '{kind.name}' THEN {kind.heard}" for kind in KINDS.values())
         self.unheard = Backlog(
             "scheduler.timers",
-            "tenant, kind, subject",
+            _COLUMNS,
             self._announce,
             handed_over=f"(CASE kind {cases} END)",
         )
@@ -43,5 +44,7 @@ class Timers:
     def _announce(self, timer: Row) -> None:
         # During an upgrade, a kind that this version lacks is left to the replicas that have it.
         if kind := KINDS.get(timer["kind"]):
-            event = TimerFired(tenant=timer["tenant"], kind=kind.name, subject=timer["subject"])
+            event = TimerFired(
+                tenant=timer["tenant"], kind=kind.name, subject=timer["subject"], fired_at=timer["fired_at"]
+            )
             self._runtime.bus.publish(kind.topic, event)

@@ -189,20 +189,26 @@ class TimerFired(_message.Message):
     TENANT_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
     SUBJECT_FIELD_NUMBER: _builtins.int
+    FIRED_AT_FIELD_NUMBER: _builtins.int
     tenant: _builtins.str
     kind: _builtins.str
     subject: _builtins.str
+    fired_at: _builtins.float
+    """Seconds since 1970, by the database's clock. Work begun since then makes the event needless."""
     def __init__(
         self,
         *,
         tenant: _builtins.str = ...,
         kind: _builtins.str = ...,
         subject: _builtins.str = ...,
+        fired_at: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fired_at", b"_fired_at", "fired_at", b"fired_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "subject", b"subject", "tenant", b"tenant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fired_at", b"_fired_at", "fired_at", b"fired_at", "kind", b"kind", "subject", b"subject", "tenant", b"tenant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__fired_at: _TypeAlias = _typing.Literal["fired_at"]  # noqa: Y015
+    _WhichOneofArgType__fired_at: _TypeAlias = _typing.Literal["_fired_at", b"_fired_at"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__fired_at) -> _WhichOneofReturnType__fired_at | None: ...
 
 Global___TimerFired: _TypeAlias = TimerFired  # noqa: Y015

@@ -1,0 +1,76 @@
+"""What ingest does for one mail or one prompt does not depend on how much else waits."""
+
+import asyncio
+
+from deskhand.v1.events_pb2 import TimerFired
+from deskhand_ingest.mailboxes import Mailboxes, Report
+from deskhand_ingest.priority import behind_requests
+from tests.support.world import SUPPORT, TENANT, until
+
+
+async def prompt_now(world):
+    now = await world.pool.fetchval("SELECT extract(epoch FROM now())::float8")
+    return TimerFired(tenant=TENANT, subject=SUPPORT, fired_at=now)
+
+
+async def test_prompts_that_were_repeated_while_they_waited_cause_one_turn(world):
+    mailboxes = Mailboxes(world.runtime)
+    first, second, third = [await prompt_now(world) for _ in range(3)]
+
+    turn = await mailboxes.begin_turn(first)
+    assert await mailboxes.begin_turn(second) is None
+    await mailboxes.end_turn(turn, Report())
+    assert await mailboxes.begin_turn(third) is None
+
+    assert await world.pool.fetchval("SELECT due_at FROM ingest.mailboxes") is None
+    assert await mailboxes.begin_turn(await prompt_now(world))
+
+
+async def test_a_prompt_that_is_newer_than_the_turn_under_way_gets_another(world):
+    mailboxes = Mailboxes(world.runtime)
+    turn = await mailboxes.begin_turn(await prompt_now(world))
+    assert await mailboxes.begin_turn(await prompt_now(world)) is None
+    await mailboxes.end_turn(turn, Report())
+
+    assert await world.pool.fetchval("SELECT due_at <= now() FROM ingest.mailboxes")
+
+
+async def test_mail_is_read_while_more_turns_wait_than_there_is_room_for_events(world):
+    others = [world.org.add_user(f"desk{number}@acme.example").address for number in range(8)]
+    world.config["mailboxes"] |= {it: {"agent": "support"} for it in others}
+    await world.apply()
+    stall = world.m365.inject("stall", path=r"desk\d@acme.example/mailFolders", times=None)
+    async with world.running("ingest", events_in_flight=4):
+        await until(lambda: stall.hits >= 4 and len(world.m365.subscriptions) == 9)
+        world.deliver()
+        await until(lambda: world.pool.fetchval("SELECT true FROM ingest.mails WHERE state = 'accepted'"))
+        world.m365.clear_faults()
+
+
+async def test_a_proven_senders_mail_costs_no_look_at_the_mailboxs_own_entry(world):
+    await world.apply()
+    async with world.running("ingest"):
+        await until(lambda: world.pool.fetchval("SELECT synced_at FROM ingest.mailboxes"))
+        world.m365.requests.clear()
+        world.deliver()
+        await until(lambda: world.pool.fetchval("SELECT true FROM ingest.mails WHERE state = 'accepted'"))
+
+    asked = [it.query["$filter"] for it in world.m365.requests if "$filter" in it.query]
+    assert len(asked) == 2
+    assert not any(SUPPORT in it for it in asked)
+
+
+async def test_a_flood_of_events_begins_a_few_in_each_round_and_none_waits_for_another_to_end():
+    begun, release = [], asyncio.Event()
+
+    async def handler(event):
+        begun.append(event)
+        await release.wait()
+
+    handle = behind_requests(handler)
+    flood = asyncio.gather(*map(handle, range(1000)))
+    while (before := len(begun)) < 1000:
+        await asyncio.sleep(0)
+        assert len(begun) - before <= 8
+    release.set()
+    await flood
