@@ -67,6 +67,10 @@ class Notifier:
             self.remove(subscription)
         return self._subscriptions
 
+    def find(self, subscription_id: str) -> Subscription | None:
+        found = self._subscriptions.get(subscription_id)
+        return found if found and found.expires_at > now() else None
+
     def on_mailbox(self, mailbox_id: str) -> list[Subscription]:
         moment = now()
         return [s for s in self._by_mailbox[mailbox_id] if s.expires_at > moment]

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 import jwt
+from cachetools import TLRUCache
 
 from deskhand_sandbox.microsoft.errors import GraphError
 from deskhand_sandbox.microsoft.store import Record, Store
@@ -23,6 +24,7 @@ class Claims:
     tenant_id: str
     client_id: str
     roles: frozenset[str]
+    expires: float
 
 
 class Tokens:
@@ -31,6 +33,9 @@ class Tokens:
         stored = next(iter(store.load(SigningKey)), SigningKey())
         store.save(stored)
         self._key = jwt.PyJWK({"kty": "oct", "k": stored.secret}, "HS256")
+        self._verified: TLRUCache[tuple[str, str], Claims] = TLRUCache(
+            1000, lambda key, claims, now: claims.expires, time.time
+        )
 
     def issue(self, tenant_id: str, client_id: str, roles: list[str], audience: str = AUDIENCE) -> str:
         issued = int(time.time())
@@ -48,6 +53,11 @@ class Tokens:
         return jwt.encode(claims, self._key, "HS256")
 
     def verify(self, authorization: str, audience: str = AUDIENCE) -> Claims:
+        if (claims := self._verified.get(key := (authorization, audience))) is None:
+            claims = self._verified[key] = self._decode(authorization, audience)
+        return claims
+
+    def _decode(self, authorization: str, audience: str) -> Claims:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer" or not token:
             raise GraphError(401, "InvalidAuthenticationToken", "Access token is empty.")
@@ -56,4 +66,4 @@ class Tokens:
         except jwt.InvalidTokenError as error:
             message = f"Access token validation failure: {error}."
             raise GraphError(401, "InvalidAuthenticationToken", message) from error
-        return Claims(claims["tid"], claims["appid"], frozenset(claims.get("roles", ())))
+        return Claims(claims["tid"], claims["appid"], frozenset(claims.get("roles", ())), claims["exp"])

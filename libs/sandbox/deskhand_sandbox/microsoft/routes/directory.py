@@ -171,13 +171,25 @@ def _not_found(name: str) -> GraphError:
 
 
 def _filtered(call: Call, kind: type[Entry], fields: dict[str, odata.Field]) -> list[Entry]:
-    entries = [entry for entry in call.org.entries.values() if isinstance(entry, kind)]
     if "$filter" not in call.query:
-        return entries
+        return [entry for entry in call.org.entries.values() if isinstance(entry, kind)]
     condition = odata.parse_filter(call.query["$filter"])
     if not _is_basic(condition):
         raise bad_request("Only eq, startswith, any, and and or are supported.", "Request_UnsupportedQuery")
-    return list(filter(odata.compile_filter(condition, fields, "Request_UnsupportedQuery"), entries))
+    matches = odata.compile_filter(condition, fields, "Request_UnsupportedQuery")
+    addresses = list(map(_address_in, odata.leaves(condition)))
+    entries = dict.fromkeys(map(call.org.find, addresses)) if all(addresses) else call.org.entries.values()
+    return [entry for entry in entries if isinstance(entry, kind) and matches(entry)]
+
+
+def _address_in(leaf: odata.Comparison | odata.AnyOf) -> str:
+    """The address that an entry must have to match, if there is one. It spares a search of all entries."""
+    match leaf:
+        case odata.Comparison("mail", "eq", str(address)):
+            return address
+        case odata.AnyOf("proxyaddresses", odata.Comparison("", "eq", str(proxy))):
+            return proxy.partition(":")[2]
+    return ""
 
 
 def _is_basic(condition: odata.Condition) -> bool:

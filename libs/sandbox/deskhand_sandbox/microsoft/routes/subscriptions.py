@@ -124,7 +124,7 @@ def _owns(call: Call, subscription: Subscription) -> bool:
 
 
 def _subscription(call: Call) -> Subscription:
-    subscription = call.cloud.subscriptions.get(call.path["subscription"])
+    subscription = call.cloud.notifier.find(call.path["subscription"])
     if subscription is None or not _owns(call, subscription):
         raise GraphError(404, "ResourceNotFound", "The object was not found.")
     return subscription
