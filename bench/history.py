@@ -88,7 +88,7 @@ async def fill(database: Database, runs: int) -> float:
         await _execute(database, *(f"ALTER SYSTEM SET {it}" for it in _WHILE_COPYING), _RELOAD)
         await _copy(database, copies)
         await _execute(database, "VACUUM", "CHECKPOINT", "ALTER SYSTEM RESET ALL", _RELOAD)
-    await _execute(database, "ANALYZE")
+    await _execute(database, "VACUUM ANALYZE")
     # It began before all the others, and ends now.
     oldest, last = began - _SPAN * copies - timedelta(minutes=1), began + _SPAN + timedelta(minutes=1)
     await database.pool.execute(_ADD, *_run(chance, oldest, last, f"An order for a {NEEDLE}"))
