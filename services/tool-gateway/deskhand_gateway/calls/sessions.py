@@ -13,7 +13,16 @@ WITH remembered AS (
     ON CONFLICT (session_id, digest) DO UPDATE SET read_at = now())
 SELECT
 """
-_READ = "SELECT json_agg(label) FROM gateway.session_labels WHERE session_id = $1"
+_READ = "SELECT json_object_agg(digest, label) FROM gateway.session_labels WHERE session_id = $1"
+# Of several calls that try it at once, only the first finds the rows.
+_MERGE = """
+WITH parts AS (DELETE FROM gateway.session_labels WHERE session_id = $1 AND digest = ANY ($2) RETURNING *),
+merged AS (
+    INSERT INTO gateway.session_labels (session_id, digest, tenant, label, read_at)
+    SELECT $1, gen_random_uuid(), tenant, $3, max(read_at) FROM parts GROUP BY tenant)
+SELECT
+"""
+_MOST_ROWS = 8
 _FORGET = """
 DELETE FROM gateway.session_labels WHERE session_id IN (
     SELECT session_id FROM gateway.session_labels GROUP BY session_id
@@ -24,9 +33,15 @@ DELETE FROM gateway.session_labels WHERE session_id IN (
 async def context_of(
     database: Database, session_id: str, requester: Requester, mailbox: str, token: str
 ) -> Context:
-    label = Label()
-    for read in (await database.grouped(_READ, session_id))[0] or ():
-        label &= Label.model_validate(read)
+    rows = (await database.grouped(_READ, session_id))[0] or {}
+    read = list(map(Label.model_validate, rows.values()))
+    label = Label.of(
+        *(source for it in read for source in it.sources),
+        outside=any(it.outside for it in read),
+        links=(link for it in read for link in it.links),
+    )
+    if len(rows) > _MOST_ROWS:
+        await database.grouped(_MERGE, session_id, list(rows), label, locks=[session_id])
     return Context(requester=requester, label=label, mailbox=mailbox, token=token)
 
 

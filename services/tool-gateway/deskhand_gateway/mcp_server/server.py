@@ -120,7 +120,7 @@ class _Methods:
                     return wording.result_of(await self._gateway.find(token, str(arguments.get("call_id"))))
                 if params.name == _CALL_ANSWER.name:
                     return await self._answer(token, arguments)
-                if tool := (await self._tools(token, tenant, agent)).get(params.name):
+                if tool := (await self._tools(token, tenant, agent, params.name)).get(params.name):
                     return await self._invoke(token, tool, arguments, headers.get(SESSION_HEADER, ""))
         except DeskhandError as error:
             return wording.failure(str(error))
@@ -183,10 +183,12 @@ class _Methods:
         tenant = await self._runtime.catalog.tenant(token.tenant)
         return token, tenant, agent_of(tenant, token, "")
 
-    async def _tools(self, token: Token, tenant: Tenant, agent: str) -> dict[str, AnyTool]:
+    async def _tools(
+        self, token: Token, tenant: Tenant, agent: str, only: str | None = None
+    ) -> dict[str, AnyTool]:
         return {
             model_name(tool.name): tool
-            for tool in await self._gateway.tools_for(token, agent)
+            for tool in await self._gateway.tools_for(token, agent, only)
             if tool.name != COMPLETE
             and not tool.needs_client
             and tenant.config.tools.get(tool.name, NO_SETTINGS).active

@@ -110,8 +110,8 @@ class Gateway(GatewayServicer):
         token = await self._token(rpc)
         return await self._show(token, await self._decisions.release(token, request.id))
 
-    async def tools_for(self, token: Token, named: str) -> list[AnyTool]:
-        """Those that a token may see, of one agent if it is named."""
+    async def tools_for(self, token: Token, named: str, only: str | None = None) -> list[AnyTool]:
+        """Those that a token may see, of one agent if it is named. `only` is a name that models see."""
         tenant = await self._runtime.catalog.tenant(token.tenant)
         agents = {
             name: agent
@@ -120,14 +120,14 @@ class Gateway(GatewayServicer):
         }
         if named and not agents:
             raise NotFound(f"There is no agent {named[:100]!r} for this token.")
-        tools = list(self._toolbox.of(tenant).values())
+        every = self._toolbox.of(tenant)
+        tools = [every[name] for name in (every if only is None else every.keys() & {only})]
         if named or "invoke" in token.scopes:
             tools = [tool for tool in tools if any(listing.assigned(it, tool) for it in agents.values())]
         if not token.admin:
             requester = await requester_of(self._runtime.directory, tenant, token)
-            tools = [
-                tool for tool in tools if listing.visible(tenant, tool, tenant.permissions(requester.keys))
-            ]
+            permissions = tenant.permissions(requester.keys)
+            tools = [tool for tool in tools if listing.visible(tenant, tool, permissions)]
         return tools
 
     async def start(self, token: Token, request: pb.InvokeRequest) -> Call:

@@ -91,9 +91,8 @@ class Config(Section):
             for sme in agent.smes:
                 if sme not in self.agents or sme == name:
                     raise ValueError(f"agents.{name}.smes: there is no other agent {sme!r}")
-            own = {None, *(address for address, it in self.mailboxes.items() if it.agent == name)}
             for title, schedule in agent.schedules.items():
-                if schedule.mailbox not in own:
+                if schedule.mailbox and self.mailboxes.get(schedule.mailbox, Mailbox()).agent != name:
                     raise ValueError(f"agents.{name}.schedules.{title}.mailbox: the agent does not work it")
         for number, limit in enumerate(self.policy.limits):
             if limit.agent and limit.agent not in self.agents:

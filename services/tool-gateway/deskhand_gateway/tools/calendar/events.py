@@ -131,7 +131,7 @@ async def _from_outside(runtime: Runtime, use: Use, raw: Json) -> bool:
     if raw["isOrganizer"]:
         return False
     entry = await runtime.directory.lookup(use.tenant, _organizer(raw))
-    return entry.kind != "member" or not entry.addresses.isdisjoint(use.tenant.watches)
+    return entry.kind != "member" or not use.tenant.watches.keys().isdisjoint(entry.addresses)
 
 
 def _organizer(raw: Json) -> str:
