@@ -38,7 +38,7 @@ Each service's values, with what it serves: `paths` to the ingress, gRPC to its 
 {{- define "deskhand.services" -}}
 {{- $roles := dict
   "ingest" (dict "paths" (list "/webhooks/graph") "consumes" true)
-  "orchestrator" (dict "callers" (list "console") "consumes" true)
+  "orchestrator" (dict "callers" (list "tool-gateway" "console") "consumes" true)
   "tool-gateway" (dict "paths" (list "/mcp") "callers" (list "orchestrator" "console") "consumes" true)
   "scheduler" (dict)
   "knowledge" (dict "callers" (list "tool-gateway" "console"))
