@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from deskhand.calls import Outcome
 from deskhand.catalog.config.flows import Flow
+from deskhand.expressions import fill
 from deskhand.flow.labels import Label, Source
 from deskhand_gateway.tools.flows.machine import Begin, Wait, next_move
 
@@ -35,7 +36,7 @@ def plays(draw):
 
 
 def move(flow, started, stale):
-    return next_move(flow, {}, started, lambda tool: set(), stale=stale)
+    return next_move(flow, {}, started, lambda tool, name, *template: fill(*template), stale=stale)
 
 
 def play(flow, outcomes, stale):

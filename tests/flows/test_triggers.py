@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from deskhand.catalog.config.topics import Topic
 from deskhand.flow.authority import Requester, Trust
 from deskhand.mail.message import Mail
-from deskhand.phrases import first_match, slips_in, words_of
+from deskhand.patterns import first_match
+from deskhand.phrases import slips_in, words_of
 from deskhand_orchestrator.triggers import Heard, topic_for
 
 CY = "cy@client.example"

@@ -253,3 +253,40 @@ async def test_an_approver_may_correct_an_answer_but_not_to_something_invalid(co
     await boss.Confirm(id=held.id, edits_json='{"number": "A-2"}')
 
     assert counter.asked_of() == ["number=A-2"]
+
+
+async def test_the_requester_still_gets_a_reply_after_their_question_expired(counter, monkeypatch):
+    monkeypatch.setitem(counter.office.config, "policy", {"approval_hours": 0.0001})
+    await start(counter)
+    sorry = Call(REPLY, {"body": "We could not find your order."})
+    run = await counter.write("Hello", LOOK_UP, LOOK_UP, sorry, Call(REPLY, {"body": "Once more."}))
+    await ended(counter, run)
+    assert len(counter.sent) == 2 and "could not find" in counter.said
+
+
+async def test_a_held_question_is_withdrawn_once_the_answer_has_come(counter):
+    office = counter.office
+    office.agent["tools"]["mailbox_messages.reply:me"] = {"approval": "required"}
+    await start(counter)
+    run = await counter.write("Hello", LOOK_UP)
+    [question] = [it for it in await office.calls(run) if state(it) == "WAITING_CONFIRMATION"]
+    await until(lambda: waiting(counter, run))
+
+    await counter.write("A-4")
+    await ended(counter, run)
+
+    assert counter.asked_of() == ["number=A-4"]
+    assert state(await office.boss.GetCall(id=question.id)) == "REJECTED"
+
+
+async def test_a_parameter_that_may_be_null_keeps_its_type(counter):
+    await start(counter, {"count": {"ask": True}})
+    tool = counter.office.config["tools"]["order"]
+    tool["http"]["parameters"]["properties"]["count"] = {"type": ["integer", "null"]}
+    await counter.office.configure()
+    assert state(await counter.office.service.invoke("order", {"count": 2})) == "DONE"
+
+
+def ended(counter, run):
+    finished = "SELECT finished_at FROM orchestrator.runs WHERE id = $1"
+    return until(lambda: counter.office.pool.fetchval(finished, run["id"]))

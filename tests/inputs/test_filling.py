@@ -149,3 +149,14 @@ async def test_the_examples_in_the_docs_are_accepted(counter):
         config = Config.model_validate(counter.office.config | first)
         assert Config.model_validate(config.model_dump(exclude_defaults=True)).tools == config.tools
         await setup.checked(runtime, *await setup.proposed(runtime, config))
+
+
+async def test_a_fixed_input_cannot_be_set_under_another_spelling(counter):
+    """Many servers read names in any case."""
+    await counter.order_tool("user_id", inputs={"user_id": "7"})
+    counter.office.config["tools"]["order"]["http"]["parameters"]["additionalProperties"] = True
+    await counter.office.configure()
+    for spelling in ("User_ID", "userId", "user_id[]", " user_id"):
+        assert "fills it in" in (await counter.office.service.invoke("order", {spelling: "8"})).error
+    await counter.office.service.invoke("order", {"page": "2"})
+    assert counter.asked_of() == ["page=2&user_id=7"]

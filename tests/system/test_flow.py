@@ -2,8 +2,12 @@
 
 import asyncio
 import json
+from contextlib import suppress
+
+import yaml
 
 from deskhand_cli.host import SERVICES
+from tests.flows.shop import flow, step
 from tests.support.world import until
 from tests.system.customer import COMPLETE, INTERNAL, REPLY, SEARCH, Hesitation, answered_once, ask
 
@@ -16,6 +20,43 @@ async def test_a_mail_gets_a_reply_from_the_handbook(cluster):
     assert run["subject"] == "My kettle"
     assert INTERNAL["claims"] not in json.dumps([run, cluster.replies(mail)])
     assert run["id"] in cluster.replica("tool-gateway").log
+
+
+async def test_a_topic_s_flow_asks_a_prompt_and_outlives_its_gateway(cluster, tmp_path):
+    config = yaml.safe_load(await cluster.command("export"))
+    config["prompts"] = {"word_it": {"description": "Words it.", "template": "Word the flow's answer."}}
+    steps = step("word_it"), step("tell", REPLY, body="{{ steps.word_it.text }}")
+    config["flows"] = {"answer": flow(*steps)}
+    config["tools"] = config.get("tools", {}) | {"word_it": {"approval": "required"}}
+    config["agents"]["support"]["topics"] = {"samovar": {"phrases": "samovar", "flow": "answer"}}
+    (tmp_path / "tenant.yaml").write_text(yaml.safe_dump(config))
+    await cluster.command("apply", str(tmp_path / "tenant.yaml"))
+    await asyncio.sleep(1)  # Every service has the new catalog within a second.
+    cluster.model.brain = lambda seen: "We mend those."
+
+    mail = cluster.deliver(body="Do you mend a samovar?")
+    [held] = await until(lambda: _held(cluster, "word_it"))
+    cluster.replica("tool-gateway").kill()
+    await cluster.scale(1)
+    await until(lambda: _confirmed(cluster, held))
+
+    run = await cluster.run_of(mail)
+    assert {it["tool"]: it["state"] for it in run["calls"]} == dict.fromkeys(
+        ("answer", "word_it", REPLY), "DONE"
+    )
+    assert ["We mend those." in it["body"] for it in cluster.replies(mail)] == [True]
+
+
+async def _held(cluster, tool):
+    return [
+        it for it in await cluster.items("tool-calls", state="WAITING_CONFIRMATION") if it["tool"] == tool
+    ]
+
+
+async def _confirmed(cluster, call):
+    """The console may need a moment to reach a gateway that has just started."""
+    with suppress(AssertionError):
+        return await cluster.rest("POST", f"tool-calls/{call['id']}/confirm", {})
 
 
 async def test_each_mail_has_one_connected_trace(cluster):

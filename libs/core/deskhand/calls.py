@@ -66,6 +66,10 @@ class Outcome(Value):
     label: Label = Label()
     # The tool does more than read, whether or not this call succeeded.
     acts: bool = False
+    # It failed, but some of its steps have had their effect.
+    partly_done: bool = False
+    # Its outcome is unknown because that of this step's call is, which is the one for a person to check.
+    doubt: str = ""
     # Ends the run, for this reason.
     ending: str | None = None
     # Fails the run, for this reason.

@@ -8,11 +8,14 @@ no data. The syntax is Jinja's; `deskhand.interpreter` holds what is allowed of 
 import html
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import date
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import AfterValidator, GetCoreSchemaHandler, JsonValue
-from pydantic_core import CoreSchema, SchemaError, SchemaValidator, core_schema
+from pydantic import AfterValidator, BeforeValidator, GetCoreSchemaHandler, JsonValue
+from pydantic_core import CoreSchema, core_schema
+
+from deskhand.flow.links import links_in
 
 if TYPE_CHECKING:
     from deskhand.interpreter import Program
@@ -44,15 +47,6 @@ def as_card_text(value: str) -> str:
         _MARKUP.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", it.strip()) for it in value.splitlines()
     )
     return "\n".join(lines).replace("{", "\\{")
-
-
-@lru_cache(maxsize=256)
-def matcher(pattern: str) -> Callable[[str], bool]:
-    """Searches with Rust's engine, whose time is linear in the text. Raises ValueError."""
-    try:
-        return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
-    except SchemaError:
-        raise ValueError("pattern: it is no regular expression, or it looks around or back") from None
 
 
 @lru_cache(maxsize=4096)
@@ -126,12 +120,22 @@ class Template(_Source):
         return escape(value) if isinstance(value, str) else value
 
 
-def templates_in(shape: Any) -> Iterator[Template]:
+def texts_in(shape: Any) -> Iterator[str]:
     if isinstance(shape, dict | list):
         for part in shape.values() if isinstance(shape, dict) else shape:
-            yield from templates_in(part)
-    elif isinstance(shape, str) and "{" in shape:
-        yield Template.checked(shape)
+            yield from texts_in(part)
+    elif isinstance(shape, str):
+        yield shape
+
+
+def links_written(shape: Any, variables: Variables) -> frozenset[str]:
+    """Those that an operator wrote whole, in a template or in a variable."""
+    text = re.sub(r"\{%.*?%\}", " ", "\n".join(texts_in([shape, variables])), flags=re.DOTALL)
+    return links_in(re.sub(r"\{\{.*?\}\}", "{", text, flags=re.DOTALL))
+
+
+def templates_in(shape: Any) -> Iterator[Template]:
+    return (Template.checked(text) for text in texts_in(shape) if "{" in text)
 
 
 def paths_in(shape: Any) -> frozenset[Path]:
@@ -160,5 +164,15 @@ def _checked_shape(shape: JsonValue) -> JsonValue:
     return shape
 
 
-# Any JSON value, whose strings are templates. See `fill` and `paths_in`.
-Shape = Annotated[JsonValue, AfterValidator(_checked_shape)]
+def _dates_as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _dates_as_text(it) for key, it in value.items()}
+    if isinstance(value, list):
+        return [_dates_as_text(it) for it in value]
+    return value.isoformat() if isinstance(value, date) else value
+
+
+# Any JSON value. YAML reads 2027-01-31 as a date, which JSON does not have.
+Data = Annotated[JsonValue, BeforeValidator(_dates_as_text)]
+# Its strings are templates. See `fill` and `paths_in`.
+Shape = Annotated[Data, AfterValidator(_checked_shape)]

@@ -28,7 +28,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from deskhand.errors import Invalid
-from deskhand.expressions import matcher
+from deskhand.patterns import matches
 
 MAX_SECONDS = 1.0
 # In characters, of all that one evaluation builds.
@@ -169,7 +169,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         self.tests = {
             name: it for name, it in self.tests.items() if name not in ("filter", "test", "callable")
         }
-        self.tests["matching"] = lambda text, pattern: matcher(pattern)(_text(text))
+        self.tests["matching"] = lambda text, pattern: matches(pattern, _text(text))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         left, right = _paid(left), _paid(right)

@@ -40,20 +40,6 @@ def slips_in(text: Words, phrase: Words) -> int | None:
     return found
 
 
-def first_match(pattern: str, text: str) -> str | None:
-    """Its first group if it has one, in any case. RE2 takes linear time, whatever a sender writes."""
-    import re2
-
-    options = re2.Options()
-    options.case_sensitive, options.log_errors = False, False
-    try:
-        compiled = re2.compile(pattern, options)
-    except re2.error as error:
-        raise ValueError(f"it is no regular expression: {error.args[0].decode()}") from None
-    found = compiled.search(text)
-    return str(found[1 if compiled.groups else 0] or "") or None if found else None
-
-
 def _is_slip(typed: str, meant: str) -> bool:
     """One letter is missing, added, wrong or swapped with the next. People seldom miss the first."""
     if len(meant) < _SHORTEST_MISTYPED or typed[0] != meant[0] or not (typed + meant).isalpha():

@@ -2,12 +2,13 @@
 
 from deskhand.calls import Question
 from deskhand.db import Database
+from deskhand.flow.labels import Label
 from deskhand.v1 import runs_pb2 as pb
 from deskhand.values import to_json
 
-_WAITING = (
-    "SELECT id, record FROM gateway.calls WHERE run_id = $1 AND state IS NOT DISTINCT FROM 'WAITING_INPUT'"
-)
+_WAITING = """
+SELECT id, request, record FROM gateway.calls WHERE run_id = $1 AND state IS NOT DISTINCT FROM 'WAITING_INPUT'
+"""
 _BEFORE_LAST = """
 SELECT requests FROM orchestrator.turns
 WHERE run_id = $1 AND number = (SELECT turns - 1 FROM orchestrator.runs WHERE id = $1)
@@ -15,11 +16,16 @@ WHERE run_id = $1 AND number = (SELECT turns - 1 FROM orchestrator.runs WHERE id
 _OUTCOMES = "SELECT outcome FROM gateway.calls WHERE id = ANY ($1)"
 
 
-async def waiting(database: Database, run_id: str) -> list[pb.RunQuestion]:
-    questions = []
-    for call_id, record in sorted(await database.pool.fetch(_WAITING, run_id), key=lambda row: row["id"]):
+async def waiting(database: Database, run_id: str) -> tuple[list[pb.RunQuestion], Label]:
+    """With their label. A flow's step may show what the run itself has not read yet."""
+    questions, label = [], Label()
+    for call_id, request, record in sorted(
+        await database.pool.fetch(_WAITING, run_id), key=lambda row: row["id"]
+    ):
         if asked := (record.get("filling") or {}).get("question"):
             question = Question.model_validate(asked)
+            label &= Label.model_validate(request["context"]["label"])
+            label &= Label.model_validate(record["filling"]["label"])
             questions.append(
                 pb.RunQuestion(
                     call_id=call_id,
@@ -28,7 +34,7 @@ async def waiting(database: Database, run_id: str) -> list[pb.RunQuestion]:
                     card_json=to_json(question.card).decode() if question.card else "",
                 )
             )
-    return questions
+    return questions, label
 
 
 async def last_card(database: Database, run_id: str, words: str) -> str:

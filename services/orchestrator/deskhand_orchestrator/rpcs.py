@@ -9,6 +9,7 @@ from deskhand.catalog.requesters import requester_of
 from deskhand.catalog.tokens import Token
 from deskhand.client_calls import ClientCalls
 from deskhand.errors import Conflict, Invalid, NotFound
+from deskhand.flow.labels import Label
 from deskhand.ids import derived_id, new_id, parse_id
 from deskhand.progress import Progress, progress_of
 from deskhand.rpc import Rpc, header, unary
@@ -100,7 +101,9 @@ class Runs(RunsServicer):
         while True:
             run = await self._progress(token, run_id)
             calls = await clients.waiting(self._client_calls, run_id) if is_client and not run.ended else []
-            asked = [] if run.ended else await questions.waiting(self._runtime.database, run_id)
+            asked, quoted = (
+                ([], Label()) if run.ended else await questions.waiting(self._runtime.database, run_id)
+            )
             if run.ended or calls or asked or time.monotonic() >= deadline:
                 break
             pause = min(pause * 1.5, 0.5)
@@ -110,7 +113,7 @@ class Runs(RunsServicer):
         if run.context and not token.admin:
             tenant = await self._runtime.catalog.tenant(token.tenant)
             reader = await requester_of(self._runtime.directory, tenant, token)
-            status.withheld = bool(run.context.label.barring(reader.keys))
+            status.withheld = bool((run.context.label & quoted).barring(reader.keys))
         if not status.withheld:
             status.answer, status.note = (run.note, "") if run.state == "completed" else ("", run.note)
             status.questions.extend(asked)

@@ -55,7 +55,9 @@ def _delivery(run: Run, responses: list[Response], follows: str) -> list[Request
         return []
     reply = _new(REPLY, {"body": "\n\n".join(it.body for it in responses)}, follows)
     failed = any(outcome.error for outcome in run.outcomes.values())
-    return [reply] if failed else [reply, _new(COMPLETE, {"reason": "Responded as configured."}, follows)]
+    # A topic may leave the run, or mail that came before its own, to the model.
+    goes_on = failed or any(it.get("final") is False for it in run.requests)
+    return [reply] if goes_on else [reply, _new(COMPLETE, {"reason": "Responded as configured."}, follows)]
 
 
 def _new(tool: str, arguments: str | dict[str, Any], follows: str) -> Requested:

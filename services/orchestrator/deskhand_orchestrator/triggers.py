@@ -13,7 +13,8 @@ from deskhand.errors import Invalid
 from deskhand.flow.audience import domain_of
 from deskhand.flow.authority import Requester, Trust
 from deskhand.mail.message import Mail
-from deskhand.phrases import Words, first_match, slips_in, words_of
+from deskhand.patterns import first_match
+from deskhand.phrases import Words, slips_in, words_of
 
 log = logging.getLogger(__name__)
 

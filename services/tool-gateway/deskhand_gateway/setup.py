@@ -141,14 +141,22 @@ def _badged_assignments(
     runtime: Runtime, tenant: Tenant, previous: Tenant | None, tools: dict[str, AnyTool]
 ) -> Iterator[str]:
     """An assignment that is there already stays, so that a revocation does not block every other change."""
-    for name, agent in tenant.config.agents.items():
-        earlier = previous.config.agents.get(name) if previous else None
-        for tool in (
-            tools[it] for it in agent.assigned if it in tools and not (earlier and it in earlier.assigned)
-        ):
-            # Nobody can sign in to a connection before it is applied.
-            for badge in (it for it in badges_of(tenant, tool) if it.kind != "connection"):
-                application = tool.application if badge.kind == "authorization" else None
-                link = application and authorize_url(runtime.settings, tenant, application)
-                advice = f" Authorize it at {link}" if link else ""
-                yield f"agents.{name}.tools: {tool.name} cannot be assigned. {badge.label}{advice}"
+    for where, name in sorted(_uses(tenant.config) - (_uses(previous.config) if previous else set())):
+        if not (tool := tools.get(name)):
+            continue
+        # Nobody can sign in to a connection before it is applied.
+        for badge in (it for it in badges_of(tenant, tool) if it.kind != "connection"):
+            application = tool.application if badge.kind == "authorization" else None
+            link = application and authorize_url(runtime.settings, tenant, application)
+            advice = f" Authorize it at {link}" if link else ""
+            yield f"{where}: {name} cannot be assigned. {badge.label}{advice}"
+
+
+def _uses(config: Config) -> set[tuple[str, str]]:
+    """Each tool that an agent or a flow has, with its place."""
+    assigned = {
+        (f"agents.{name}.tools", it) for name, agent in config.agents.items() for it in agent.assigned
+    }
+    return assigned | {
+        (f"flows.{name}.steps", it) for name, flow in config.flows.items() for it in flow.tools
+    }

@@ -8,7 +8,7 @@ from deskhand.db import Connection, Database
 from deskhand.errors import Conflict
 from deskhand.privacy.erasure import PATIENCE_SECONDS, erase
 from deskhand.privacy.proofs import subject_of
-from deskhand.privacy.tables import NAMES_THEM
+from deskhand.privacy.tables import NAMES_THEM, STEP_IS_NEEDED
 from deskhand.values import Value
 
 _CONFIGURED = """
@@ -40,9 +40,9 @@ WHERE id = ANY ($1) OR joined_run = ANY ($1)
     OR id IN (SELECT joined_run FROM orchestrator.runs WHERE id = ANY ($1))
 ORDER BY id FOR UPDATE
 """
-_CALLS = """
-SELECT id, outcome IS NULL OR in_doubt AS busy FROM gateway.calls WHERE id = ANY ($1) OR run_id = ANY ($1)
-ORDER BY id FOR UPDATE
+_CALLS = f"""
+SELECT id, outcome IS NULL OR in_doubt OR {STEP_IS_NEEDED} AS busy
+FROM gateway.calls AS call WHERE id = ANY ($1) OR run_id = ANY ($1) ORDER BY id FOR UPDATE
 """
 # Every replica holds a copy of the catalog.
 _RELOAD = "UPDATE catalog.tenants SET version = version + 1 WHERE tenant = $1"

@@ -6,7 +6,7 @@ from deskhand.catalog.tenant import Tenant
 from deskhand.db import Database
 from deskhand.entries import GAPS, HISTORY, PERSON_MEMORY
 from deskhand.privacy.erasure import PATIENCE_SECONDS, erase
-from deskhand.privacy.tables import EMPTY_TICKET
+from deskhand.privacy.tables import EMPTY_TICKET, STEP_IS_NEEDED
 from deskhand.runtime import Runtime
 
 _AT_ONCE = 500
@@ -23,6 +23,7 @@ WHERE tenant = $1 AND created_at < now() - $2::interval AND updated_at < now() -
     AND outcome IS NOT NULL AND NOT in_doubt
     AND NOT EXISTS (SELECT FROM orchestrator.runs WHERE id = call.run_id)
     AND EXISTS (SELECT FROM gateway.audit_entries WHERE call_id = call.id AND content IS NOT NULL)
+    AND NOT {STEP_IS_NEEDED}
 LIMIT {_AT_ONCE} FOR UPDATE SKIP LOCKED
 """
 _OLD = "DELETE FROM knowledge.documents WHERE tenant = $1 AND added_at < now() - $2::interval AND source"

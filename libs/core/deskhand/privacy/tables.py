@@ -24,6 +24,12 @@ def _field(column: str, name: str) -> str:
     return rf"replace({column}::text, '\u0000', '\u0020')::json ->> '{name}'"
 
 
+# Of a row of gateway.calls named `call`. Its flow would go on without its result and its label.
+STEP_IS_NEEDED = f"""EXISTS (
+    SELECT FROM gateway.calls AS flow WHERE flow.outcome IS NULL
+        AND flow.id = nullif(({_field("call.request", "via")})::json ->> 'parent', '')::uuid)"""
+
+
 def _remove(table: str, condition: str = NAMES_THEM) -> tuple[str, str]:
     return table, f"DELETE FROM {table} AS it WHERE tenant = $1 AND ({condition})"
 

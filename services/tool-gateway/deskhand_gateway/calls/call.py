@@ -9,7 +9,8 @@ import orjson
 
 from deskhand.calls import Outcome, Question
 from deskhand.flow.authority import Context
-from deskhand.flow.labels import Label
+from deskhand.flow.labels import Label, Source
+from deskhand.ids import derived_id
 from deskhand.modes import Mode
 from deskhand.values import Value
 from deskhand_gateway.calls.states import WAITING, State
@@ -20,6 +21,11 @@ Verdict = Literal["allow", "hold", "deny"]
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def question_id(asker: str) -> str:
+    """Of the reply that carries a call's question. There is one id, so it goes once."""
+    return derived_id(asker, "question")
 
 
 class Via(Value):
@@ -147,6 +153,17 @@ class Call:
     cancelled: bool = False
     # Those whom an escalation has asked to decide on it.
     passed_to: Sequence[str] = ()
+
+    @property
+    def label(self) -> Label:
+        """Of all that it shows: its arguments, its plan and its outcome."""
+        carried = map(Source.model_validate, (self.record.plan or {}).get("carries", ()))
+        label = self.request.context.label & Label.of(*carried) & (self.record.quotes or Label())
+        return label & self.outcome.label if self.outcome else label
+
+    @property
+    def is_question(self) -> bool:
+        return bool(self.request.follows) and self.id == question_id(self.request.follows)
 
     @property
     def needs_person(self) -> bool:

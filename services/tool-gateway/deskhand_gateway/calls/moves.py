@@ -142,7 +142,7 @@ class Moves:
             record=case.record,
             outcome=outcome,
             once=once,
-            in_doubt=outcome.error_kind == "unknown_outcome" and not case.shadow,
+            in_doubt=outcome.error_kind == "unknown_outcome" and not (case.shadow or outcome.doubt),
         )
         tool = case.found.name if case.found else "unknown"
         _log(case.tenant, call, tool, outcome)

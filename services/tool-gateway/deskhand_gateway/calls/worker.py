@@ -15,7 +15,7 @@ from deskhand.tasks import Claims
 from deskhand.telemetry import link_to, mark_failed, span, traceparent
 from deskhand.v1.events_pb2 import ToolFinished, ToolRequested
 from deskhand_gateway.calls import measures
-from deskhand_gateway.calls.call import Call, Finding
+from deskhand_gateway.calls.call import Call, Finding, question_id
 from deskhand_gateway.calls.lapses import expiry, lapse
 from deskhand_gateway.calls.moves import Moves, error_outcome
 from deskhand_gateway.calls.states import ENDED, WAITING, State
@@ -55,10 +55,10 @@ class Worker:
             if call.record.question and (
                 outcome := await asking.ending(case, call.record.question, self._store)
             ):
+                await self._withdraw_question(call)
                 call = await self.moves.end(case, State.REJECTED, outcome)
             elif why := lapse(case):
-                state = State.ERROR if call.state is State.CREATED else State.REJECTED
-                call = await self.moves.end(case, state, error_outcome(case, "rejected", why))
+                call = await self._drop(case, why)
             elif call.state in WAITING:
                 if (until := expiry(case)) and until != call.record.expires_at:
                     await self._store.put_off(call, until)
@@ -95,6 +95,20 @@ class Worker:
     async def case(self, call: Call) -> Case:
         tenant = await self._runtime.catalog.tenant(call.tenant)
         return Case(self._runtime, tenant, call, self._toolbox.find(tenant, call.request.tool))
+
+    async def _drop(self, case: Case, why: str) -> Call:
+        state = State.ERROR if case.call.state is State.CREATED else State.REJECTED
+        return await self.moves.end(case, state, error_outcome(case, "rejected", why))
+
+    async def _withdraw_question(self, asker: Call) -> None:
+        """One that is still held would be sent when nothing waits for its answer."""
+        async with self.claims.hold(reply_id := question_id(asker.id)):
+            reply = await self._store.find(asker.tenant, reply_id)
+            if reply and reply.state not in (*ENDED, State.RUNNING):
+                with suppress(Overtaken):
+                    await self._drop(
+                        await self.case(reply), "Nothing waits for the answer now, so it was not sent."
+                    )
 
     async def _attempt(self, case: Case) -> Call:
         try:

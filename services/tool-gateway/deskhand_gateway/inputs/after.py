@@ -8,13 +8,13 @@ from pydantic_core import to_jsonable_python
 from deskhand.calls import COMPLETE, REPLY, SHOW_CARD, Outcome, Response
 from deskhand.catalog.config.inputs import After, Usage
 from deskhand.errors import Invalid
-from deskhand.expressions import as_markdown
+from deskhand.expressions import as_markdown, links_written
 from deskhand.flow.labels import Label
 from deskhand_gateway.calls.call import Finding, now
 from deskhand_gateway.inputs.variables import variables_of
 from deskhand_gateway.policy.case import Case
 from deskhand_gateway.tools.addressed import known_links
-from deskhand_gateway.tools.cards.card import Card, filled_card, links_written
+from deskhand_gateway.tools.cards.card import Card, filled_card
 
 # Responses are made of these, so none can follow them.
 RESPONDING = (REPLY, SHOW_CARD, COMPLETE)

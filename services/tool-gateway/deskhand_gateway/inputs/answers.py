@@ -9,8 +9,8 @@ from typing import Any
 
 from deskhand.catalog.config.inputs import Ask
 from deskhand.errors import Invalid
-from deskhand.expressions import matcher
 from deskhand.flow.audience import parse_address
+from deskhand.patterns import matches_whole
 
 Json = dict[str, Any]
 
@@ -46,11 +46,11 @@ class Wanted:
 
     @classmethod
     def for_parameter(cls, name: str, ask: Ask, schema: Json) -> "Wanted":
-        one = schema.get("items", {}) if (listed := schema.get("type") == "array") else schema
-        kind: Any = one.get("type") if one.get("type") in ("integer", "number", "boolean") else "text"
+        one = schema.get("items", {}) if (listed := _type_of(schema) == "array") else schema
+        kind: Any = it if (it := _type_of(one)) in ("integer", "number", "boolean") else "text"
         kind = ask.type or (one["format"] if one.get("format") in ("date", "email") else kind)
         typed = cls(name, Ask.model_construct(type=kind))
-        options = {str(it): it for it in one.get("enum", ())}
+        options = {str(it): it for it in one.get("enum", ()) if it is not None}
         if ask.choices:
             options = {it: options[it] if it in options else typed.read(it, "") for it in ask.choices}
         return cls(name, ask.model_copy(update={"type": kind}), options, listed=listed)
@@ -104,7 +104,7 @@ class Wanted:
             (ask.min is None or value >= ask.min) and (ask.max is None or value <= ask.max)
         ):
             raise unfit
-        if ask.pattern and not matcher(f"^(?:{ask.pattern})$")(str(value)):
+        if ask.pattern and not matches_whole(ask.pattern, str(value)):
             raise Invalid("it is not in the expected form")
         if ask.valid:
             with suppress(Invalid):
@@ -135,6 +135,12 @@ class Wanted:
             self._one(text, today)
             return True
         return False
+
+
+def _type_of(schema: Json) -> Any:
+    """Nobody is asked for null."""
+    kinds = schema.get("type")
+    return next((it for it in kinds if it != "null"), None) if isinstance(kinds, list) else kinds
 
 
 def _typed(kind: str | None, text: str) -> Any:

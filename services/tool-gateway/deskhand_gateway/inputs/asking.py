@@ -8,11 +8,10 @@ from deskhand import agenda
 from deskhand.calls import REPLY, Outcome, Question, Response
 from deskhand.catalog.tokens import Token
 from deskhand.flow.authority import Trust
-from deskhand.ids import derived_id
 from deskhand.tasks import Claims
 from deskhand.telemetry import traceparent
 from deskhand.values import to_json
-from deskhand_gateway.calls.call import Call, Request, now
+from deskhand_gateway.calls.call import Call, Request, now, question_id
 from deskhand_gateway.calls.lapses import expiry
 from deskhand_gateway.calls.store import CallStore, Overtaken
 from deskhand_gateway.inputs.variables import origin_of
@@ -49,14 +48,10 @@ async def is_requester(case: Case, token: Token) -> bool:
     return may_ask and same_person and token.name == (start.caller if start else request.caller)
 
 
-def _mail_id(call: Call) -> str:
-    return derived_id(call.id, "question")
-
-
 async def post(
     case: Case, store: CallStore, claims: Claims, drive: Callable[[Call], Awaitable[Call]]
 ) -> Outcome | None:
-    """A question by mail is a reply with one id, so it goes once. An outcome says that it was refused."""
+    """A question by mail is a reply. An outcome says that it was refused."""
     call, filling = case.call, case.record.filling
     if case.shadow or not (filling and (question := filling.question) and question.body):
         return None
@@ -67,7 +62,7 @@ async def post(
         context=case.use.context.having_read(filling.label),
         follows=call.id,
     )
-    async with claims.hold(reply_id := _mail_id(call)):
+    async with claims.hold(reply_id := question_id(call.id)):
         reply = await store.find(call.tenant, reply_id)
         with suppress(Overtaken):
             reply = await drive(reply or Call(reply_id, call.tenant, call.run_id, request, traceparent()))
@@ -96,7 +91,7 @@ async def ending(case: Case, question: Question, store: CallStore) -> Outcome | 
             error="The requester did not answer in time, so nothing was done.", error_kind="rejected"
         )
     if question.body:
-        return _unasked(question, await store.find(call.tenant, _mail_id(call)))
+        return _unasked(question, await store.find(call.tenant, question_id(call.id)))
     if not case.use.direct and await case.runtime.database.pool.fetchval(_NEXT_TURN_WAITS, call.run_id):
         # The question becomes the run's last words, so that the next turn reads as its answer.
         error = "The requester wrote a new message instead, so nothing was done."

@@ -7,7 +7,7 @@ from typing import Any
 from deskhand.calls import Question
 from deskhand.catalog.config.inputs import Input
 from deskhand.errors import Invalid
-from deskhand.expressions import as_markdown, fill
+from deskhand.expressions import as_markdown, links_written, texts_in
 from deskhand.flow.audience import addresses_in
 from deskhand.flow.labels import Label
 from deskhand.flow.links import links_in
@@ -18,15 +18,15 @@ from deskhand_gateway.inputs.state import Filling
 from deskhand_gateway.inputs.variables import newest_mail, variables_of
 from deskhand_gateway.policy.case import Case, Objections, deny, hold
 from deskhand_gateway.tools.addressed import known_links
-from deskhand_gateway.tools.cards.card import Card, links_written, texts_in
+from deskhand_gateway.tools.cards.card import Card
 from deskhand_gateway.tools.cards.show import ANSWERS, ShowCard
 
 _EARLIER = "SELECT record FROM gateway.calls WHERE id = $1"
 
 
 async def fill_in(case: Case, rules: dict[str, Input]) -> Objections:
-    hidden = {name for name, rule in rules.items() if rule.is_hidden}
-    if taken := sorted(name for name in hidden if case.written.pop(name, None) is not None):
+    hidden = _hidden_among(case, rules)
+    if taken := sorted(name for key, name in hidden.items() if case.written.pop(key) is not None):
         return deny(f"{taken[0]}: the configuration fills it in, so leave it out.")
     filling = (case.record.filling or Filling(at=now())).but(question=None)
     variables, label = await variables_of(
@@ -57,16 +57,26 @@ async def fill_in(case: Case, rules: dict[str, Input]) -> Objections:
     return await _ask(case, filling, wanted, faults, card) if faults else ()
 
 
+def _hidden_among(case: Case, rules: dict[str, Input]) -> dict[str, str]:
+    """By the name as written. A schema may let any name through, and a server may read userId as user_id."""
+    hidden = {name for name, rule in rules.items() if rule.is_hidden}
+    alike, declared = {_bare(name): name for name in hidden}, case.tool.parameters.get("properties", {})
+    meant = {key: key if key in declared else alike.get(_bare(key), key) for key in case.written}
+    return {key: name for key, name in meant.items() if name in hidden}
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
 def _computed(case: Case, rules: dict[str, Input], variables: Json) -> Json:
     values = {}
     for name, rule in rules.items():
-        # In a body, a value must not become markup.
-        escape = as_markdown if name in case.tool.markup else str
         try:
             if rule.formula:
-                values[name] = escape(it) if isinstance(it := rule.formula.evaluate(variables), str) else it
+                values[name] = case.tool.filled(name, "{{ it }}", {"it": rule.formula.evaluate(variables)})
             elif rule.is_computed:
-                values[name] = fill(rule.value, variables, escape)
+                values[name] = case.tool.filled(name, rule.value, variables)
         except Invalid as error:
             if not rule.ask:
                 sources = sorted({it[1] for it in rule.paths if it[0] == "outputs" and it[1:]})

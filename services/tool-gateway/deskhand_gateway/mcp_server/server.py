@@ -15,7 +15,7 @@ from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from deskhand.calls import COMPLETE
+from deskhand.calls import COMPLETE, Outcome
 from deskhand.catalog.applications import APPLICATIONS
 from deskhand.catalog.config.fields import Effect
 from deskhand.catalog.requesters import agent_of, mailbox_of
@@ -173,10 +173,17 @@ class _Methods:
                 call = await self._gateway.find(token, call_id_of(token, key))
             except NotFound:
                 break
-            recent = call.state is State.DONE and call.updated_at > now() - _REPEAT_WINDOW
-            if recent or call.in_doubt or call.state not in ENDED:
+            if call.state not in ENDED or await self._stands(token, call):
                 return key, call
         return key, None
+
+    async def _stands(self, token: Token, ended: Call) -> bool:
+        """It has just had an effect, or nobody has checked yet whether it had one."""
+        outcome = ended.outcome or Outcome()
+        acted = ended.state is State.DONE or (outcome.partly_done and not outcome.doubt)
+        if ended.in_doubt or (acted and ended.updated_at > now() - _REPEAT_WINDOW):
+            return True
+        return bool(outcome.doubt) and (await self._gateway.find(token, outcome.doubt)).in_doubt
 
     async def _caller(self, ctx: Context) -> tuple[Token, Tenant, str]:
         token: Token = _request(ctx).state.token

@@ -7,7 +7,7 @@ from typing import Any
 from deskhand.catalog.config.people import Urgency
 from deskhand.catalog.tenant import Tenant
 from deskhand.flow.authority import Context
-from deskhand.flow.labels import Label, Source
+from deskhand.flow.labels import Label
 from deskhand.mail.message import Mail
 from deskhand.runtime import Runtime
 from deskhand_gateway.calls.store import CallStore
@@ -47,12 +47,7 @@ class Matter:
     @property
     def label(self) -> Label:
         """Of all that its card shows."""
-        label = self.origin.label if self.origin else Label()
-        label &= Label.of(*map(Source.model_validate, self.plan.get("carries", ())))
-        if self.case:
-            outcome = self.case.call.outcome
-            label &= (self.case.record.quotes or Label()) & (outcome.label if outcome else Label())
-        return label
+        return self.case.call.label if self.case else self.origin.label if self.origin else Label()
 
     @property
     def expires_at(self) -> datetime | None:

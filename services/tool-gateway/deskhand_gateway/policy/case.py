@@ -108,6 +108,8 @@ class Case:
         if self.use.direct or not self.acts:
             return None
         named = self.plan.once()
+        if named and self.call.is_question:
+            named = f"question {named}"  # If no answer comes, the mail is still owed its reply.
         return digest(named) if named else self.record.plan_hash
 
     def note(self, finding: Finding) -> None:

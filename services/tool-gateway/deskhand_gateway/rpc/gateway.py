@@ -157,13 +157,8 @@ class Gateway(GatewayServicer):
         shown = _made(token, call) or token.admin or may_decide(case.tenant, token, call)
         if not shown:
             keys = (await requester_of(self._runtime.directory, case.tenant, token)).keys
-            context = (
-                call.request.context.having_read(call.outcome.label) if call.outcome else call.request.context
-            )
-            if call.record.filling:
-                context = context.having_read(call.record.filling.label)
             # What a service wrote has no label, so nothing says who else may read it.
-            shown = not (call.request.caller or context.label.barring(keys))
+            shown = not (call.request.caller or call.label.barring(keys))
         return call_message(case, with_content=shown)
 
     async def _outliving(self, work: Coroutine[Any, Any, Call]) -> Call:

@@ -16,6 +16,7 @@ from deskhand.catalog.applications import ApplicationName
 from deskhand.catalog.config.fields import Approval, Effect, Feature, Section
 from deskhand.catalog.tenant import Tenant
 from deskhand.errors import DeskhandError, Invalid, OutcomeUnknown
+from deskhand.expressions import Variables, as_markdown, fill
 from deskhand.flow.audience import admits
 from deskhand.flow.authority import Context
 from deskhand.flow.labels import Label, Source
@@ -182,6 +183,8 @@ class Tool(ABC, Generic[A, P]):
     form: Json | None = None
     # Its arguments may hold a question for the requester.
     asks: bool = False
+    # The parameters that it renders from Markdown or HTML.
+    markup: tuple[str, ...] = ()
     # Tries, with backoff, while what it needs is unavailable. By default that lasts about a day.
     attempts: int = 300
 
@@ -204,10 +207,9 @@ class Tool(ABC, Generic[A, P]):
         """The parameters that a run's model has no use for. Small models fill in what they see."""
         return frozenset()
 
-    @property
-    def markup(self) -> frozenset[str]:
-        """The parameters that take Markdown, where a template's values must be escaped."""
-        return frozenset()
+    def filled(self, name: str, shape: Any, variables: Variables) -> Any:
+        """A parameter's value from its template. The template's own values must not become markup."""
+        return fill(shape, variables, as_markdown if name in self.markup else str)
 
     def check_inputs(self, inputs: Json) -> None:
         raise Invalid(f"{self.name} has no form.")
@@ -254,11 +256,6 @@ class BuiltIn(Tool[M, P]):
 
     def unshown(self, tenant: Tenant) -> frozenset[str]:
         return self.arguments.unshown(tenant)
-
-    @property
-    def markup(self) -> frozenset[str]:
-        fields = self.arguments.model_fields.items()
-        return frozenset(name for name, it in fields if "markdown" in f"{name} {it.description}".lower())
 
     def parse(self, arguments: Json, inputs: Json) -> M:
         try:

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import JsonValue, model_validator
+from pydantic import model_validator
 
 from deskhand.catalog.config.agents import Agent
 from deskhand.catalog.config.client_tools import ClientTool
@@ -23,6 +23,7 @@ from deskhand.catalog.config.tickets import Tickets
 from deskhand.catalog.config.tool_sets import ToolSet, from_sets
 from deskhand.catalog.config.tools import ToolSettings
 from deskhand.catalog.config.workplace import Calendars, Files, Sms, StaffDirectory
+from deskhand.expressions import Data
 from deskhand.flow.audience import PUBLIC, Address
 
 
@@ -38,7 +39,7 @@ class Config(Section):
     prompts: dict[ToolName, Prompt] = {}
     client_tools: dict[ToolName, ClientTool] = {}
     # `vars` in formulas and templates. Not for secrets.
-    variables: dict[VariableName, JsonValue] = {}
+    variables: dict[VariableName, Data] = {}
     tool_types: dict[Name, ToolType] = {}
     connections: dict[Name, Connection] = {}
     mcp_servers: dict[Prefix, McpServer] = {}

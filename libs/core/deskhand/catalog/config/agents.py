@@ -3,13 +3,14 @@
 from functools import cached_property
 from typing import Any, Self
 
-from pydantic import Field, JsonValue, PositiveInt, PrivateAttr, field_validator, model_validator
+from pydantic import Field, PositiveInt, PrivateAttr, field_validator, model_validator
 
 from deskhand.catalog.config.fields import Approval, Many, Name, Section, ToolName
 from deskhand.catalog.config.inputs import Usage, VariableName
 from deskhand.catalog.config.schedules import Schedule
 from deskhand.catalog.config.skills import READ_SKILL, SkillName
 from deskhand.catalog.config.topics import Topic
+from deskhand.expressions import Data
 from deskhand.flow.audience import Address, one_or_many
 from deskhand.modes import Mode
 
@@ -78,7 +79,7 @@ class Agent(Section):
     manager: Address | None = None
     schedules: dict[Name, Schedule] = {}
     # Over the tenant's.
-    variables: dict[VariableName, JsonValue] = {}
+    variables: dict[VariableName, Data] = {}
 
     _from_sets: dict[str, Assignment] = PrivateAttr(default_factory=dict)
 

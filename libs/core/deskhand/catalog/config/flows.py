@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from deskhand.calls import COMPLETE
+from deskhand.calls import COMPLETE, SHOW_CARD
 from deskhand.catalog.config.fields import Many, Section, ToolName
 from deskhand.catalog.config.own_tools import Document
 from deskhand.expressions import Formula, Path, Shape, check_variables, paths_in
@@ -31,7 +31,9 @@ class Step(Section):
 
     @property
     def paths(self) -> frozenset[Path]:
-        return paths_in(self.arguments) | (self.when.paths if self.when else frozenset())
+        # In a card, `$data` gives each `item`.
+        given = (it for it in paths_in(self.arguments) if (self.tool, it[0]) != (SHOW_CARD, "item"))
+        return frozenset(given) | (self.when.paths if self.when else frozenset())
 
 
 class Flow(Section):

@@ -3,15 +3,28 @@
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from deskhand.catalog.config.fields import Many, Section
-from deskhand.expressions import Formula, Path, Shape, Template, check_variables, matcher, paths_in
+from deskhand.expressions import Formula, Path, Shape, Template, check_variables, paths_in
+from deskhand.patterns import checked_pattern
 
 VARIABLES = ("requester", "mail", "agent", "now", "today", "vars", "outputs")
 AnswerType = Literal["text", "integer", "number", "boolean", "date", "email"]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,62}$")]
-_Choice = Annotated[str, Field(pattern=r"\S", max_length=200, coerce_numbers_to_str=True)]
+Pattern = Annotated[str, Field(max_length=1000), AfterValidator(checked_pattern)]
+
+
+def _not_boolean(written: Any) -> Any:
+    if isinstance(written, bool):
+        raise ValueError("YAML reads a bare yes, no, on or off as true or false, so put it in quotes")
+    return written
+
+
+# What a person may say. YAML reads a phrase such as 404 as a number.
+Saying = Annotated[
+    str, Field(pattern=r"\S", max_length=200, coerce_numbers_to_str=True), BeforeValidator(_not_boolean)
+]
 
 
 class Ask(Section):
@@ -20,9 +33,9 @@ class Ask(Section):
     hint: str = Field("", max_length=1000)
     # Unset follows the tool's parameter, as `choices` does.
     type: AnswerType | None = None
-    choices: Many[_Choice] = Field((), max_length=50)
+    choices: Many[Saying] = Field((), max_length=50)
     # The whole value must match.
-    pattern: str = Field("", max_length=1000)
+    pattern: Pattern = ""
     min: float | None = None
     max: float | None = None
     # Of `value` and `today`.
@@ -34,7 +47,6 @@ class Ask(Section):
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
-        matcher(self.pattern)
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max")
         check_variables(self.valid.paths if self.valid else (), ("value", "today"), "valid")

@@ -8,10 +8,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from deskhand.catalog.config.fields import Many, Section, ToolName
 from deskhand.catalog.config.flows import Identifier, check_keys
+from deskhand.catalog.config.inputs import Pattern, Saying
 from deskhand.expressions import Formula, Shape, check_variables, paths_in
 from deskhand.flow.audience import Address, fold, parse_address
 from deskhand.flow.authority import Trust
-from deskhand.phrases import Words, first_match, words_of
+from deskhand.phrases import Words, words_of
 
 MAIL_FIELDS = {"sender", "sender_name", "to", "cc", "subject", "attachments", "automatic"}
 _VARIABLES = ("text", "mail", "requester", "found", "vars")
@@ -36,11 +37,6 @@ def _as_pattern(text: str) -> str:
     return f"*.{pattern.removeprefix('.')}" if re.fullmatch(r"\.?\w+", pattern) else pattern
 
 
-def _compiles(pattern: str) -> str:
-    first_match(pattern, "")
-    return pattern
-
-
 def _as_trust(text: Any) -> Any:
     if not isinstance(text, str):
         return text
@@ -48,8 +44,7 @@ def _as_trust(text: Any) -> Any:
     return Trust.OUTSIDER if name == "outsider" else name
 
 
-# YAML reads a phrase such as 404 as a number.
-Phrase = Annotated[str, Field(max_length=200, coerce_numbers_to_str=True), AfterValidator(_has_words)]
+Phrase = Annotated[Saying, AfterValidator(_has_words)]
 
 
 class Topic(Section):
@@ -65,7 +60,7 @@ class Topic(Section):
     attachments: bool | Many[Annotated[str, AfterValidator(_as_pattern)]] | None = None
     when: Formula | None = None
     # Regular expressions, whose first matches become the variable `found`.
-    find: dict[Identifier, Annotated[str, Field(max_length=1000), AfterValidator(_compiles)]] = {}
+    find: dict[Identifier, Pattern] = {}
     # It is tried only if no other topic matches.
     fallback: bool = False
     priority: int = 0

@@ -35,6 +35,7 @@ class RespondArguments(CancelArguments):
 
 class CancelEvent(CalendarWriter[CancelArguments]):
     name = "calendar_events.cancel"
+    markup = ("comment",)
     description = "Cancel an event that this mailbox organizes. Its attendees are told."
     arguments = CancelArguments
 
@@ -75,6 +76,7 @@ class CancelEvent(CalendarWriter[CancelArguments]):
 
 class RespondToEvent(CalendarWriter[RespondArguments]):
     name = "calendar_events.respond"
+    markup = ("comment",)
     description = "Answer an invitation in this mailbox's calendar. Declining removes it from the calendar."
     arguments = RespondArguments
 

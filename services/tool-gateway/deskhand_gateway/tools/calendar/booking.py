@@ -79,6 +79,7 @@ class NewEventPlan(EventPlan):
 
 class CreateEvent(CalendarWriter[CreateArguments]):
     name = "calendar_events.create"
+    markup = ("description",)
     description = "Put an event in this mailbox's calendar, and invite its attendees."
     arguments = CreateArguments
 
@@ -145,6 +146,7 @@ class CreateEvent(CalendarWriter[CreateArguments]):
 
 class UpdateEvent(CalendarWriter[UpdateArguments]):
     name = "calendar_events.update"
+    markup = ("description",)
     description = "Move or change an event that this mailbox organizes. Its attendees are told."
     arguments = UpdateArguments
 

@@ -10,7 +10,6 @@ from deskhand.calls import Response
 from deskhand.catalog.config.inputs import Ask
 from deskhand.errors import Invalid
 from deskhand.expressions import Variables, as_card_text, fill
-from deskhand.flow.links import links_in
 from deskhand.values import describe_errors, to_json
 from deskhand_gateway.inputs.answers import Json, Wanted
 from deskhand_gateway.tools.mailbox import html
@@ -19,6 +18,8 @@ MEDIA_TYPE = "application/vnd.microsoft.card.adaptive"
 # The answer that says which button was pressed.
 ACTION = "action"
 _LARGEST, _MOST_REPEATS = 100_000, 100
+# Each may have a pattern to compile.
+_MOST_INPUTS = 25
 _INPUTS = {
     "Input.Text": "text",
     "Input.Number": "number",
@@ -41,20 +42,6 @@ _PARTS = "body items columns rows cells inlines facts choices actions".split()
 _WORDS = "text title value label placeholder errorMessage tooltip".split()
 _PLAIN = """type id style size weight color wrap isSubtle separator spacing width horizontalAlignment italic
     isRequired isMultiline min max maxLength regex associatedInputs firstRowAsHeaders""".split()
-
-
-def texts_in(shape: Any) -> Iterator[str]:
-    if isinstance(shape, dict | list):
-        for part in shape.values() if isinstance(shape, dict) else shape:
-            yield from texts_in(part)
-    elif isinstance(shape, str):
-        yield shape
-
-
-def links_written(shape: Any, variables: Json) -> frozenset[str]:
-    """Those that an operator wrote whole, in a template or in a variable."""
-    text = re.sub(r"\{%.*?%\}", " ", "\n".join(texts_in([shape, variables])), flags=re.DOTALL)
-    return links_in(re.sub(r"\{\{.*?\}\}", "{", text, flags=re.DOTALL))
 
 
 def _is_markdown(part: Json, key: str, within: str) -> bool:
@@ -176,6 +163,8 @@ class Card:
                 *(it["id"] for it in self._inputs),
             ):
                 raise Invalid(f"card: each input needs an id of its own, other than {ACTION}.")
+            if len(self._inputs) == _MOST_INPUTS:
+                raise Invalid(f"card: it has {_MOST_INPUTS} inputs at most.")
             self._inputs.append(clean)
         elif within == "facts":
             self._paragraphs.append(f"{clean.get('title', '').removesuffix(':')}: {clean.get('value', '')}")

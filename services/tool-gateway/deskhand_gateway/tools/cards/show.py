@@ -6,8 +6,9 @@ from pydantic import Field
 
 from deskhand.calls import SHOW_CARD
 from deskhand.catalog.tenant import Tenant
+from deskhand.expressions import Variables
 from deskhand_gateway.tools.addressed import known_links
-from deskhand_gateway.tools.cards.card import ACTION, Card
+from deskhand_gateway.tools.cards.card import ACTION, Card, filled_card
 from deskhand_gateway.tools.tool import Arguments, Plan, Reader, Result, Use
 
 ANSWERS = "answers"
@@ -32,6 +33,9 @@ class ShowCard(Reader[CardArguments]):
     )
     arguments = CardArguments
     asks = True
+
+    def filled(self, name: str, shape: Any, variables: Variables) -> Any:
+        return filled_card(shape, variables)
 
     async def run(self, use: Use, arguments: CardArguments, plan: Plan) -> Result:
         card, answers = Card(arguments.card, known_links(use)), dict(arguments.answers)

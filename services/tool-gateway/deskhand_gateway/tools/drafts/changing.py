@@ -56,6 +56,7 @@ class UpdatePlan(Plan):
 
 class UpdateDraft(BuiltIn[UpdateArguments, UpdatePlan]):
     name = "mailbox_drafts.update:me"
+    markup = ("body",)
     description = "Change a draft. What you leave out stays as it is."
     arguments = UpdateArguments
     application = "mail"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from functools import reduce
+from typing import Any
 
 from pydantic import Field
 
@@ -10,6 +11,7 @@ from deskhand.calls import Outcome
 from deskhand.catalog.config.fields import Effect
 from deskhand.catalog.config.flows import Step, tools_under
 from deskhand.catalog.tenant import Tenant
+from deskhand.expressions import Variables, fill
 from deskhand.modes import stricter
 from deskhand.values import digest
 from deskhand_gateway.calls.call import Call
@@ -104,7 +106,7 @@ class FlowTool(Tool[Json, FlowPlan]):
 
     async def _advance(self, use: Use, call: Call, begun: Begun) -> Result:
         started = await self._steps.started(call, begun.flow)
-        move = next_move(begun.flow, begun.variables, started, self._in_markdown, stale=call.stale)
+        move = next_move(begun.flow, begun.variables, started, self._filled, stale=call.stale)
         if isinstance(move, Outcome):
             return self._end(begun, started, move)
         about = f"step {move.step.name}, call {step_id(call, move.step)}"
@@ -122,15 +124,16 @@ class FlowTool(Tool[Json, FlowPlan]):
         carried: Json = {
             "label": begun.context.label & end.label,
             "mode": reduce(stricter, (it.mode for it in outcomes), begun.context.mode),
-            # What the last step has for the requester, such as a card, is the flow's to hand on.
-            "response": outcomes[-1].response if outcomes else None,
         }
         if end.error:
             raise Concluded(end.model_copy(update=carried | {"acts": self.effect is not Effect.READ}))
-        return Result(end.result, **carried)
+        # The last thing that a step has for the requester, such as a card, is the flow's to hand on.
+        response = next((it.response for it in reversed(outcomes) if it.response), None)
+        return Result(end.result, response=response, **carried)
 
-    def _in_markdown(self, name: str) -> frozenset[str]:
-        return tool.markup if (tool := self._tools.get(model_name(name))) else frozenset()
+    def _filled(self, tool: str, name: str, shape: Any, variables: Variables) -> Any:
+        found = self._tools.get(model_name(tool))
+        return found.filled(name, shape, variables) if found else fill(shape, variables)
 
 
 def _described(step: Step) -> str:

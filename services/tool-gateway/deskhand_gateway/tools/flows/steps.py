@@ -1,6 +1,5 @@
 """A flow's rows: what it began with, and a call for each step that it has started."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +7,11 @@ from deskhand.bus.topics import TOOL_REQUESTED
 from deskhand.calls import Outcome
 from deskhand.catalog.config.flows import Flow, Step
 from deskhand.catalog.tenant import Tenant
+from deskhand.db import Row
+from deskhand.expressions import links_written, texts_in
 from deskhand.flow.audience import addresses_in
 from deskhand.flow.authority import Context
 from deskhand.flow.labels import Label
-from deskhand.flow.links import links_in
 from deskhand.ids import derived_id
 from deskhand.runtime import Runtime
 from deskhand.telemetry import traceparent
@@ -26,9 +26,9 @@ from deskhand_gateway.tools.flows.machine import Begin, Started
 _ADD = "INSERT INTO gateway.flows VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING"
 _FIND = "SELECT definition, variables, context FROM gateway.flows WHERE call_id = $1"
 _STEPS = "SELECT id, outcome, record FROM gateway.calls WHERE id = ANY ($1)"
-_EFFECTS = (
-    "SELECT outcome, record FROM gateway.calls WHERE run_id = $1 AND once IS NOT NULL AND state = 'DONE'"
-)
+_EFFECTS = """
+SELECT id, outcome, record FROM gateway.calls WHERE run_id = $1 AND once IS NOT NULL AND outcome IS NOT NULL
+"""
 _REACH = "UPDATE gateway.flows SET step_id = $2, step_number = $3 WHERE call_id = $1 AND step_number < $3"
 
 # For the sweeper: an ended step wakes its flow until the flow has moved on.
@@ -72,16 +72,15 @@ class Steps:
     async def started(self, call: Call, flow: Flow) -> Started:
         names = {step_id(call, step): step.name for step in flow.steps}
         started = {}
-        for found, outcome, record in await self._pool.fetch(_STEPS, list(names)):
-            if outcome and outcome["error"] == REPEATED:
-                outcome = await self._earlier(call, record["plan_hash"]) or outcome
-            started[names[found]] = outcome and Outcome.model_validate(outcome)
+        for row in await self._pool.fetch(_STEPS, list(names)):
+            repeated = row["outcome"] and row["outcome"]["error"] == REPEATED
+            started[names[row["id"]]] = _outcome(await self._earlier(call, row) if repeated else row)
         return started
 
-    async def _earlier(self, call: Call, plan_hash: str) -> Any:
-        """A step that its run has done before has that result, so a flow that stopped can be run again."""
+    async def _earlier(self, call: Call, step: Row) -> Row:
+        """A step that its run has made before has that outcome, so a flow that stopped can be run again."""
         effects = await self._pool.fetch(_EFFECTS, call.run_id)
-        return next((outcome for outcome, record in effects if record["plan_hash"] == plan_hash), None)
+        return next((it for it in effects if it["record"]["plan_hash"] == step["record"]["plan_hash"]), step)
 
     async def begin(self, tenant: Tenant, call: Call, name: str, begun: Begun, move: Begin) -> None:
         step, above = move.step, call.request.via or Via()
@@ -89,7 +88,9 @@ class Steps:
             tool=step.tool,
             arguments=to_json(move.arguments).decode(),
             agent=call.request.agent,
-            context=_configured(begun.context.having_read(move.label).under(move.mode), step),
+            context=_configured(
+                begun.context.having_read(move.label).under(move.mode), step, begun.variables
+            ),
             caller=call.request.caller,
             via=Via(topic=above.topic, flows=(*above.flows, name), parent=call.id, step=step.name),
         )
@@ -107,19 +108,15 @@ class Steps:
         self._runtime.bus.publish(TOOL_REQUESTED, event)
 
 
-def _configured(context: Context, step: Step) -> Context:
+def _outcome(step: Row) -> Outcome | None:
+    if not (stored := step["outcome"]):
+        return None
+    unknown = stored.get("error_kind") == "unknown_outcome" and not stored.get("doubt")
+    return Outcome.model_validate(stored | {"doubt": step["id"]} if unknown else stored)
+
+
+def _configured(context: Context, step: Step, variables: dict[str, Any]) -> Context:
     """The addresses and links that an operator wrote into a step come from the configuration."""
-    written = list(_texts(step.arguments))
-    addresses = addresses_in(" ".join(text for text in written if "{" not in text))
-    links = {link for link in links_in("\n".join(written)) if "{" not in link}
-    return context.having_read(Label.of(links=links)).model_copy(
-        update={"vouched": context.vouched | addresses}
-    )
-
-
-def _texts(shape: Any) -> Iterator[str]:
-    if isinstance(shape, dict | list):
-        for part in shape.values() if isinstance(shape, dict) else shape:
-            yield from _texts(part)
-    elif isinstance(shape, str):
-        yield shape
+    addresses = addresses_in(" ".join(text for text in texts_in(step.arguments) if "{" not in text))
+    label = Label.of(links=links_written(step.arguments, variables["vars"]))
+    return context.having_read(label).model_copy(update={"vouched": context.vouched | addresses})

@@ -128,6 +128,7 @@ class _SettingsChange(Change[M, SettingsPlan]):
 
 class SetAutomaticReplies(_SettingsChange[RepliesArguments]):
     name = "mailbox_settings.set_automatic_replies:me"
+    markup = ("internal_message", "external_message")
     description = "Switch out-of-office replies on or off. A message for outsiders needs a person's approval."
     arguments = RepliesArguments
 

@@ -1,11 +1,12 @@
 from pathlib import PurePosixPath
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from deskhand.apart import apart
 from deskhand.catalog.config.fields import Effect
 from deskhand.errors import Invalid
+from deskhand.expressions import Variables, as_card_text, fill
 from deskhand.flow.labels import Label
 from deskhand_gateway.tools.addressed import known_links
 from deskhand_gateway.tools.files import store
@@ -47,6 +48,10 @@ class PdfDocuments(BuiltIn[PdfArguments, Plan]):
     contained = True
     # Only to convert an attachment, so it is not badged without the mail application.
     graph_roles = ("Mail.Read",)
+
+    def filled(self, name: str, shape: Any, variables: Variables) -> Any:
+        # As in a card, its Markdown holds no HTML.
+        return fill(shape, variables, as_card_text if name == "markdown" else str)
 
     async def plan(self, use: Use, arguments: PdfArguments) -> Plan:
         return Plan(summary="Make a PDF, which stays with its maker until it is attached")

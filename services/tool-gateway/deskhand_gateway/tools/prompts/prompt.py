@@ -57,7 +57,9 @@ class PromptTool(Tool[Json, Plan]):
         if not text.strip():
             raise Invalid("With these inputs the prompt is empty.")
         if knowledge := self._definition.knowledge:
-            found = await self._search(use, knowledge, knowledge.query.render(variables), plan)
+            found = Result({"references": []})
+            if query := knowledge.query.render(variables).strip()[:_LONGEST_QUERY]:
+                found = await self._search(knowledge).run(use, SearchArguments(query=query), plan)
             text += f"\n\n--- passages from the knowledge base ---\n{to_json(found.value).decode()}"
             label = found.label
         try:
@@ -66,13 +68,10 @@ class PromptTool(Tool[Json, Plan]):
             # Even a fault can depend on the passages.
             raise ToolFailed(str(error), label) from None
 
-    async def _search(self, use: Use, knowledge: PromptKnowledge, query: str, plan: Plan) -> Result:
-        if not (query := query.strip()[:_LONGEST_QUERY]):
-            return Result({"references": []})
+    def _search(self, knowledge: PromptKnowledge) -> ConfiguredSearch:
         # Unlike a configured index, it may name no sources, which means all.
         index = SearchIndex.model_construct(description="", sources=knowledge.sources, limit=knowledge.limit)
-        search = ConfiguredSearch(self._kit, self.name, index, answers=False)
-        return await search.run(use, SearchArguments(query=query), plan)
+        return ConfiguredSearch(self._kit, self.name, index, answers=False)
 
     async def _ask(self, use: Use, text: str) -> AskPromptResponse:
         runtime = self._kit.runtime

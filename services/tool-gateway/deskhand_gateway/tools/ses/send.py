@@ -44,6 +44,7 @@ class EmailPlan(Plan):
 
 class SendEmail(Connected[Email, EmailPlan, Ses]):
     name = "send_email"
+    markup = ("body",)
     description = "Send a new mail from the organization's notification address."
     arguments = Email
     effect = Effect.OUTWARD
