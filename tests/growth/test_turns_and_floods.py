@@ -4,7 +4,10 @@ import asyncio
 
 from deskhand.v1.events_pb2 import TimerFired
 from deskhand_ingest.mailboxes import Mailboxes, Report
+from deskhand_ingest.mails import Mails
 from deskhand_ingest.priority import behind_requests
+from deskhand_sandbox.model import Call
+from tests.support.office import REPLY, open_office, scripted
 from tests.support.world import SUPPORT, TENANT, until
 
 
@@ -74,3 +77,19 @@ async def test_a_flood_of_events_begins_a_few_in_each_round_and_none_waits_for_a
         assert len(begun) - before <= 8
     release.set()
     await flood
+
+
+async def test_an_agents_own_reply_is_not_read_back(world):
+    await world.apply()
+    world.model.brain = scripted(Call(REPLY, {"body": "Thank you."}))
+    async with open_office(world) as office:
+        world.m365.inject("drop_notifications", times=None)
+        office.deliver()
+        await world.pool.execute("UPDATE scheduler.timers SET fire_at = now()")
+        await until(lambda: office.sent)
+        reply = await world.pool.fetchval("SELECT draft_id FROM gateway.sends")
+        await Mails(world.runtime).notice(TENANT, SUPPORT, reply)
+        skipped = "SELECT reason FROM ingest.mails WHERE message_id = $1 AND state = 'skipped'"
+        assert "An agent sent it" in await until(lambda: world.pool.fetchval(skipped, reply))
+
+    assert not [it for it in world.m365.requests if it.method == "GET" and reply in it.path]

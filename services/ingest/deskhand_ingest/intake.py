@@ -63,6 +63,8 @@ class Intake:
         tenant = await self._tenant(row)
         if not (settings := tenant.config.mailboxes.get(mailbox)) or not settings.agent:
             return PassedOver("skipped", "Its mailbox is no longer watched.")
+        if row["sent_by_agent"]:  # Graph announces each reply too, and it need not be read.
+            return PassedOver("skipped", "An agent sent it from this mailbox.")
         require_authorized(tenant)
         box = MailboxClient(self._runtime.graph, tenant, mailbox)
         mail = await box.message(row["message_id"], with_notices=True)

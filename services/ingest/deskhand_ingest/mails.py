@@ -43,7 +43,9 @@ SELECT message_id FROM ingest.mails
 WHERE tenant = $1 AND mailbox = $2 AND message_id = ANY ($3) AND state IN ('accepted', 'skipped')
 """
 _WAITING = """
-SELECT id, tenant, mailbox, message_id, sightings, attempts, trace
+SELECT id, tenant, mailbox, message_id, sightings, attempts, trace,
+    (SELECT bool_or((send.tenant, send.mailbox) = (mails.tenant, mails.mailbox))
+     FROM gateway.sends AS send WHERE draft_id = message_id) AS sent_by_agent
 FROM (SELECT) AS one LEFT JOIN ingest.mails ON id = $1 AND state = 'noticed'
 """
 _STILL_WAITING = "message_id = $1 AND id = $2 AND state = 'noticed'"

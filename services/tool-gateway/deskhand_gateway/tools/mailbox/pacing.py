@@ -8,19 +8,19 @@ from deskhand_gateway.tools.tool import Use
 # A newcomer stands behind all who wait. One whose turn has come minds only what has really been sent.
 _TAKE = """
 WITH own AS (SELECT at FROM gateway.send_turns WHERE call_id = $1),
-ahead AS (
-    SELECT at, count(*) OVER later AS sends, sum(recipients) OVER later AS recipients
-    FROM gateway.send_turns
+ahead AS NOT MATERIALIZED (
+    SELECT at, recipients FROM gateway.send_turns
     WHERE (tenant, mailbox) = ($2, $3) AND at > now() - interval '1 day' AND call_id <> $1
-        AND (taken OR (at > now() - interval '1 minute' AND NOT EXISTS (SELECT FROM own)))
-    WINDOW later AS (ORDER BY at DESC ROWS UNBOUNDED PRECEDING)),
-turn AS (
+        AND (taken OR (at > now() - interval '1 minute' AND NOT EXISTS (SELECT FROM own)))),
+turn AS MATERIALIZED (
     SELECT greatest(
         now(),
         (SELECT at FROM own),
-        max(at) FILTER (WHERE sends >= $5) + interval '1 minute',
-        max(at) FILTER (WHERE recipients + $4::int > $6) + interval '1 day') AS at
-    FROM ahead),
+        (SELECT at + interval '1 minute' FROM ahead WHERE at > now() - interval '1 minute'
+         ORDER BY ahead.at DESC OFFSET $5::bigint - 1 LIMIT 1),
+        (SELECT max(at) + interval '1 day'
+         FROM (SELECT at, sum(recipients) OVER (ORDER BY at DESC) AS since FROM ahead) AS running
+         WHERE since + $4::int > $6 AND (SELECT sum(recipients) FROM ahead) + $4::int > $6)) AS at),
 forgotten AS (
     DELETE FROM gateway.send_turns
     WHERE (tenant, mailbox) = ($2, $3) AND at < now() - interval '1 day' AND call_id <> $1)
