@@ -55,15 +55,22 @@ class StubProcess:
 
 @asynccontextmanager
 async def running_stub(folder: Path) -> AsyncIterator[StubProcess]:
-    port = free_port()
-    with (folder / "stub.log").open("ab") as log:
-        process = Tethered([sys.executable, "-m", "bench.stub", str(port)], log, cwd=ROOT)
+    async with listening("bench.stub", folder) as (url, pid):
+        yield StubProcess(url, pid)
+
+
+@asynccontextmanager
+async def listening(module: str, folder: Path, *arguments: str) -> AsyncIterator[tuple[str, int]]:
+    """Runs a module that serves HTTP on the port that it is given. Yields its URL and its process id."""
+    port, name = free_port(), module.rpartition(".")[2]
+    with (folder / f"{name}.log").open("ab") as log:
+        process = Tethered([sys.executable, "-m", module, str(port), *arguments], log, cwd=ROOT)
     try:
         while not process.output().endswith("listening"):
             if process.exit_code is not None:
-                raise BenchError(f"The stub did not start:\n{process.output()}")
+                raise BenchError(f"The {name} did not start:\n{process.output()}")
             await asyncio.sleep(0.02)
-        yield StubProcess(f"http://127.0.0.1:{port}", process.pid)
+        yield f"http://127.0.0.1:{port}", process.pid
     finally:
         process.stop()
 

@@ -20,9 +20,13 @@ import uvloop
 
 from bench import workload
 
+# Each step's arguments, by the end of its tool's name.
 _STEPS = [
-    ("search", orjson.dumps(workload.SEARCH).decode()),
-    ("reply", orjson.dumps({"text": workload.filler(300)}).decode()),
+    {"search": orjson.dumps(workload.SEARCH).decode()},
+    {
+        "reply": orjson.dumps({"text": workload.filler(300)}).decode(),
+        "reply_me": orjson.dumps({"body": workload.filler(300)}).decode(),
+    },
 ]
 _TOOL_RESULTS = {b"/tools/search": {"results": [workload.filler(301)]}, b"/tools/reply": {"sent": True}}
 _MAIL = workload.MAIL.encode()
@@ -61,11 +65,12 @@ class Stub:
         message: dict[str, Any] = {"role": "assistant", "content": workload.FINAL_ANSWER}
         finish_reason = "stop"
         if step < len(_STEPS):
-            wanted, arguments = _STEPS[step]
-            name = next((name for name in offered if name.endswith(wanted)), None)
+            wanted = _STEPS[step]
+            found = ((name, end) for end in wanted for name in offered if name.endswith(end))
+            name, end = next(found, ("", ""))
             if not name:
-                raise ValueError(f"no tool's name ends in {wanted}")
-            function = {"name": name, "arguments": arguments}
+                raise ValueError(f"no tool's name ends in {' or '.join(wanted)}")
+            function = {"name": name, "arguments": wanted[end]}
             call = {"id": f"call_{self.calls['model']}", "type": "function", "function": function}
             message |= {"content": None, "tool_calls": [call]}
             finish_reason = "tool_calls"

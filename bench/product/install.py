@@ -71,7 +71,7 @@ async def installed(servers: Servers) -> AsyncIterator[Runtime]:
 
 @asynccontextmanager
 async def serving(service: str, log_file: Path) -> AsyncIterator[dict[str, str]]:
-    """Yields its `url` and its `grpc` address."""
+    """Yields its `url`, its `grpc` address and its `pid`."""
     with log_file.open("ab") as log:
         process = Tethered([Path(sys.executable).with_name("deskhand"), "serve", service], log)
     try:
@@ -79,6 +79,6 @@ async def serving(service: str, log_file: Path) -> AsyncIterator[dict[str, str]]
             if process.exit_code is not None:
                 raise BenchError(f"{service} did not start:\n{process.output()}")
             await asyncio.sleep(0.05)
-        yield json.loads(ready[0])
+        yield json.loads(ready[0]) | {"pid": str(process.pid)}
     finally:
         process.stop()
