@@ -138,6 +138,7 @@ async def open_world(database_url, folder):
             login_url=sandbox_url,
             model="openai:scripted",
             model_url=await stack.enter_async_context(model.serve()),
+            private_hosts="127.0.0.0/8, localhost",
             lease_seconds=2,
             drain_seconds=1,
         )

@@ -72,6 +72,8 @@ async def own_database(folder: DataFolder) -> AsyncIterator[dict[str, Any]]:
 async def all_services(
     overrides: dict[str, Any], *, own_url_is_public: bool = False
 ) -> AsyncIterator[Hosted]:
+    if load_settings().private_hosts is None:  # Here a tenant's admin is the operator.
+        overrides = {"private_hosts": "*"} | overrides
     settings = load_settings(
         **overrides, gateway_address=None, knowledge_address=None, orchestrator_address=None
     )

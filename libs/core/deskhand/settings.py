@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, Pos
 from pydantic_settings import SettingsConfigDict
 
 from deskhand.errors import Invalid
+from deskhand.hosts import checked_hosts
 from deskhand.models import ModelSettings
 
 BaseUrl = Annotated[str, Field(pattern=r"^https?://\S+$"), AfterValidator(lambda url: url.rstrip("/"))]
@@ -19,6 +20,8 @@ class Settings(ModelSettings):
     database_connections: PositiveInt = 12
     secret_keys: SecretStr | None = None
     read_only: bool = False
+    # Where tenants' admins may point the gateway, besides public web servers.
+    private_hosts: Annotated[str, AfterValidator(checked_hosts)] | None = None
 
     kafka_bootstrap: str | None = None
     kafka_prefix: str = "deskhand."

@@ -8,6 +8,7 @@ import grpc
 from pydantic import BaseModel, Field
 
 from deskhand.catalog import objects
+from deskhand.catalog.concealing import concealed
 from deskhand.catalog.objects import Action, Key, Owner
 from deskhand.catalog.tenant import Tenant
 from deskhand.errors import NotFound
@@ -66,10 +67,10 @@ class Objects:
         tenant, sought = await self.tenant(caller), search.strip().casefold()
         objects.check_kind(kind)
         names = window.of(sorted(it for it in getattr(tenant.config, kind) if sought in it.casefold()))
-        return Page(items=[described(tenant, Key(kind, it)) for it in names.items], next=names.next)
+        return Page(items=[_for(caller, tenant, Key(kind, it)) for it in names.items], next=names.next)
 
     async def get(self, caller: Caller, kind: str, name: str) -> ConfiguredObject:
-        return described(await self.tenant(caller), objects.key_of(kind, name))
+        return _for(caller, await self.tenant(caller), objects.key_of(kind, name))
 
     async def put(self, caller: Caller, kind: str, name: str, revised: Revised) -> ConfiguredObject:
         await self._edit(caller, kind, name, json.dumps(revised.value), revised)
@@ -96,8 +97,13 @@ class Objects:
         await _ask(self._rpcs.EditObject, asked, caller.metadata(), _PATIENT_SECONDS)
 
 
-def described(tenant: Tenant, key: Key) -> ConfiguredObject:
+def _for(caller: Caller, tenant: Tenant, key: Key) -> ConfiguredObject:
+    return described(tenant, key, admin=caller.token.admin)
+
+
+def described(tenant: Tenant, key: Key, *, admin: bool = False) -> ConfiguredObject:
     if (value := key.within(tenant.config)) is None:
         raise NotFound(f"There is no {key}.")
     owner, revision = objects.owner_of(tenant, key), objects.revision_of(tenant, key)
-    return ConfiguredObject(**key._asdict(), owner=owner, revision=revision, value=objects.shown(value))
+    shown = objects.shown(value) if admin else concealed(key.kind, objects.shown(value))
+    return ConfiguredObject(**key._asdict(), owner=owner, revision=revision, value=shown)

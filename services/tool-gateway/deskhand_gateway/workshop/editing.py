@@ -18,6 +18,7 @@ from deskhand.runtime import Runtime
 from deskhand.values import to_json
 from deskhand_gateway import setup
 from deskhand_gateway.tools.tool import Json
+from deskhand_gateway.workshop import reach
 from deskhand_gateway.workshop.ownership import with_objects
 
 # An export must stay small enough to apply.
@@ -43,7 +44,9 @@ async def make(runtime: Runtime, tenant: str, edit: Edit) -> None:
         await runtime.catalog.refresh()
         previous = await runtime.catalog.tenant(tenant)
         try:
-            await setup.put_in_force(runtime, _edited(previous, edit), previous, edit.author)
+            edited = _edited(previous, edit)
+            reach.check(runtime.settings, previous.config, edited.config)
+            await setup.put_in_force(runtime, edited, previous, edit.author)
             return
         except ChangedMeanwhile:
             continue

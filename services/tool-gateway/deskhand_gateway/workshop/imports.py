@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from deskhand.catalog.config.connections import Endpoint, origin
 from deskhand.catalog.config.own_tools import Import, Prefix
+from deskhand.catalog.objects import Key
 from deskhand.catalog.store import revised
 from deskhand.catalog.tenant import Tenant
 from deskhand.errors import Conflict, Invalid, NotFound
@@ -17,6 +18,8 @@ from deskhand.values import Value, describe_errors, digest
 from deskhand_gateway import setup
 from deskhand_gateway.openapi.convert import Converted, convert
 from deskhand_gateway.openapi.proposal import narrow
+from deskhand_gateway.workshop import reach
+from deskhand_gateway.workshop.ownership import with_objects
 
 # Every replica loads all imports with each change, and an export must stay small enough to apply.
 _LARGEST_IMPORTS = 3 * 2**20
@@ -45,14 +48,17 @@ async def import_openapi(
         raise Invalid("Set audience and allow_private_address on the connection instead.")
     if connection and base_url and origin(base_url) not in connection.servers:
         raise Invalid(f"base_url: it is on none of the servers of connection {request.connection}.")
+    meant = not connection and reach.is_listed_and_private(runtime.settings, base_url)
     common = {
         "connection": request.connection or None,
         "audience": asked.audience or None,
-        "allow_private_address": request.allow_private_address,
+        "allow_private_address": request.allow_private_address or meant,
     }
     converted = await asyncio.to_thread(
         convert, request.document, asked.name, base_url, common, connection, list(request.only)
     )
+    unsaved = {asked.name: Import(tools=converted.tools)}
+    reach.check(runtime.settings, tenant.config, tenant.config.model_copy(update={"imports": unsaved}))
     if request.goal.strip():
         await narrow(runtime, converted, request.goal.strip())
     if converted.tools and not request.dry_run:
@@ -88,5 +94,6 @@ async def _store(
         raise Invalid(
             f"All imports together may take {_LARGEST_IMPORTS >> 20} MiB. Choose tools with `only`."
         )
-    config = previous.config.model_copy(update={"imports": imports})
+    # Validated anew, since agents get an import's tools through their sets.
+    config = with_objects(previous.config, {Key("imports", name): imported})
     await setup.put_in_force(runtime, revised(previous, config), previous, author)

@@ -5,6 +5,7 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
+from deskhand.catalog.concealing import server_only
 from deskhand.catalog.config.connections import Connection
 from deskhand.catalog.config.fields import Effect
 from deskhand.catalog.tenant import Tenant
@@ -112,7 +113,7 @@ class Workshop(workshop_pb2_grpc.WorkshopServicer):
                 continue
             shown = answer.connections.add(
                 name=name,
-                url=connection.url,
+                url=connection.url if token.admin else server_only(connection.url),
                 kind=_kind(connection),
                 connected=tenant.is_connected(name),
                 for_users=name in for_users,

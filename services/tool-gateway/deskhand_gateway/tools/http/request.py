@@ -4,8 +4,10 @@ from typing import Any
 from urllib.parse import urlencode
 
 import orjson
+from pydantic import Field
 from yarl import URL
 
+from deskhand.catalog.concealing import HIDDEN, server_only
 from deskhand.catalog.config.connections import Connection, origin
 from deskhand.catalog.config.fields import Effect
 from deskhand.catalog.config.own_tools import CONNECTION_FIELDS, FORM_ENCODED, HttpTool, Sent
@@ -15,6 +17,7 @@ from deskhand.errors import Invalid
 from deskhand_gateway.connections.hub import Hub
 from deskhand_gateway.connections.link import Link, joined, shown
 from deskhand_gateway.connections.wire import Request
+from deskhand_gateway.policy.access import TESTER
 from deskhand_gateway.tools.http import encoding
 from deskhand_gateway.tools.http.portable import for_models
 from deskhand_gateway.tools.http.schema import Schema
@@ -25,8 +28,12 @@ _EFFECTS = {"GET": Effect.READ, "DELETE": Effect.DESTRUCTIVE}
 
 class HttpPlan(Plan):
     method: str
+    # As approvers and viewers read them.
     url: str
     body: Any
+    # Never stored, but an approval depends on them too.
+    sent_url: str = Field(exclude=True)
+    sent_body: Any = Field(exclude=True)
 
 
 class HttpRequest(Tool[Json, HttpPlan]):
@@ -45,6 +52,7 @@ class HttpRequest(Tool[Json, HttpPlan]):
         self._link = _link(hub, tenant, name, definition)
         url = definition.url
         self._url = joined(self._link.connection.url, url) if url.startswith("/") else url
+        self._server = server_only(self._url)
         self._in_path = encoding.PLACEHOLDER.findall(self._url)
         self._usual = Sent(to="query" if definition.method in _EFFECTS else "body")
         if settings.input_schema is None:
@@ -105,13 +113,16 @@ class HttpRequest(Tool[Json, HttpPlan]):
             if fixed := {name for name, _ in query} & URL(url).query.keys():
                 raise Invalid(f"{fixed.pop()}: the tool's address fixes it")
             url = str(URL(url, encoded=True).extend_query(query))
+        by_admin, hidden = use.agent == TESTER, dict.fromkeys(self._definition.fixed, HIDDEN)
         return HttpPlan(
             summary=f"{self._definition.method} to {self.name}",
             place=self._link.place(use, writes=writes),
             external_write=writes and not self._definition.route,
             method=self._definition.method,
-            url=url,
-            body=body,
+            url=url if by_admin else self._server,
+            body=body if by_admin or not hidden else self._placed(arguments | hidden)[1],
+            sent_url=url,
+            sent_body=body,
         )
 
     def _placed(self, arguments: Json) -> tuple[list[tuple[str, str]], Any]:
@@ -139,12 +150,16 @@ class HttpRequest(Tool[Json, HttpPlan]):
     async def run(self, use: Use, arguments: Json, plan: HttpPlan) -> Result:
         definition, content = self._definition, None
         headers = {"Accept": "application/json, */*;q=0.5", "Idempotency-Key": use.call_id}
-        if plan.body is not None:
+        if plan.sent_body is not None:
             headers["Content-Type"] = definition.content_type
             is_form = definition.content_type == FORM_ENCODED
-            content = plan.body.encode() if is_form else orjson.dumps(plan.body)
+            content = plan.sent_body.encode() if is_form else orjson.dumps(plan.sent_body)
         request = Request(
-            plan.method, plan.url, content=content, headers=headers, repeatable=self.effect is Effect.READ
+            plan.method,
+            plan.sent_url,
+            content=content,
+            headers=headers,
+            repeatable=self.effect is Effect.READ,
         )
         release = bool(definition.pinned_to_requester or definition.release_to_requester)
         answer = self._link.checked(use, request, await self._link.exchange(use, request), release=release)

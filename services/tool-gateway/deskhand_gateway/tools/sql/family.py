@@ -11,7 +11,7 @@ from deskhand_gateway.tools.tool import AnyTool
 
 
 def tools(kit: Kit, tenant: Tenant) -> Iterable[AnyTool]:
-    servers = {name: _server(name, database) for name, database in tenant.config.databases.items()}
+    servers = {name: server_of(name, database) for name, database in tenant.config.databases.items()}
     for name, settings in tenant.config.tools.items():
         if definition := settings.sql:
             if definition.database not in servers:
@@ -19,7 +19,7 @@ def tools(kit: Kit, tenant: Tenant) -> Iterable[AnyTool]:
             yield SqlQuery(name, definition, servers[definition.database])
 
 
-def _server(name: str, database: SqlDatabase) -> Server:
+def server_of(name: str, database: SqlDatabase) -> Server:
     scheme = database.url.get_secret_value().strip().partition("://")[0].lower()
     if scheme in ("postgresql", "postgres"):
         return Postgres(name, database)
