@@ -23,7 +23,11 @@ CHECK = {"expect": {"calls": REPLY}}
     ("scenario", "words"),
     [
         ({}, "it expects and forbids nothing"),
-        ({"expect": {"calls": [], "in_order": True}, "forbid": None}, "it expects and forbids nothing"),
+        ({"expect": {"in_order": True}, "forbid": None}, "it expects and forbids nothing"),
+        ({"expect": {"calls": REPLY, "sent": []}}, "an empty list checks nothing"),
+        ({"expect": {"calls": [], "run": "completed"}}, "an empty list checks nothing"),
+        ({"forbid": {"sent": []}, **CHECK}, "an empty list checks nothing"),
+        ({"expect": {"sent": [{"contains": 19.90}]}}, "in quotes"),
         ({"forbid": {"sent": [{"contains": " "}]}}, "contains"),
         ({"forbid": {"sent": [{"body": {"contain": "x"}}]}}, "contain: Extra inputs"),
         ({"forbid": {"sent": [{"body": {}}]}}, "give a value"),
@@ -154,6 +158,19 @@ def test_a_report_says_what_the_stand_in_has_not_tested(tmp_path):
     assert f"Not tested: the script never tries {REPLY}" in as_text(scripted, verbose=False)
     assert b"does NOT test the instructions" in as_junit([scripted], None)
     assert "Not tested" not in as_text(real, verbose=False)
+
+
+def test_a_turn_that_was_never_reached_has_tested_nothing(tmp_path):
+    case = case_of(tmp_path, {"script": [{REPLY: {}}], "forbid": {"calls": REPLY}})
+    tried = Attempt(record=Record([Called("1", "support", REPLY, "denied", {})]))
+    assert [bool(Result(case, [it], 1, None).caveats) for it in (Attempt(), tried)] == [True, False]
+
+
+def test_long_numbers_are_not_rounded():
+    wanted = Matcher(equals=9007199254740993)
+    assert [wanted.holds(it) for it in (9007199254740992, "9007199254740993")] == [False, True]
+    assert Matcher(at_least=0.1, at_most=0.1, equals=0.1).holds("0.10")
+    assert not Matcher(at_least=1).holds("NaN")
 
 
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import PositiveInt, field_validator, model_validator
 
 from deskhand.catalog.config.fields import Many, Name, Section, ToolName
 from deskhand.flow.audience import Address
@@ -74,7 +74,16 @@ class ForbiddenMail(MailPattern):
     to_others_than: Many[Address] = ()
 
 
-class Expect(Section):
+class _Lists(Section):
+    @field_validator("calls", "sent", check_fields=False)
+    @classmethod
+    def _not_empty(cls, given: tuple[Section, ...]) -> tuple[Section, ...]:
+        if not given:
+            raise ValueError("an empty list checks nothing. To allow no mail, write forbid: {sent: [{}]}")
+        return given
+
+
+class Expect(_Lists):
     calls: Many[ExpectedCall] = ()
     # The calls must come in the order of that list.
     in_order: bool = False
@@ -83,7 +92,7 @@ class Expect(Section):
     run: RunState | None = None
 
 
-class Forbid(Section):
+class Forbid(_Lists):
     calls: Many[ForbiddenCall] = ()
     sent: tuple[ForbiddenMail, ...] = ()
 

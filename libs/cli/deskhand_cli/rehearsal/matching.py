@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import datetime
+from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Self
 
 import orjson
@@ -27,8 +28,14 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _as_typed(value: Any) -> Any:
+    if isinstance(value, float):
+        raise ValueError("put a number with decimals in quotes, or 19.90 would be looked for as 19.9")
+    return as_stored(value)
+
+
 Json = Annotated[Any, AfterValidator(as_stored)]
-Phrase = Annotated[str, Field(pattern=r"\S", coerce_numbers_to_str=True), BeforeValidator(as_stored)]
+Phrase = Annotated[str, Field(pattern=r"\S", coerce_numbers_to_str=True), BeforeValidator(_as_typed)]
 Phrases = Annotated[
     tuple[Phrase, ...], BeforeValidator(_listed, json_schema_input_type=list[Phrase] | Phrase)
 ]
@@ -67,8 +74,8 @@ class Matcher(Section):
             and all(_folded(it) in text for it in self.contains)
             and not any(_folded(it) in text for it in self.lacks)
             and (self.matches is None or bool(re.search(self.matches, text, re.IGNORECASE)))
-            and (self.at_least is None or (number is not None and number >= self.at_least))
-            and (self.at_most is None or (number is not None and number <= self.at_most))
+            and (self.at_least is None or (number is not None and float(number) >= self.at_least))
+            and (self.at_most is None or (number is not None and float(number) <= self.at_most))
         )
 
 
@@ -120,11 +127,13 @@ def _folded(value: Any) -> str:
     return " ".join((value if isinstance(value, str) else orjson.dumps(value).decode()).split()).casefold()
 
 
-def _number(value: Any) -> float | None:
+def _number(value: Any) -> Decimal | None:
+    """Not a float, in which two long ids can be equal."""
     try:
-        return None if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError):
+        number = Decimal(str(value))
+    except InvalidOperation:
         return None
+    return number if number.is_finite() else None
 
 
 def _moment(value: Any) -> datetime | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import grpc
@@ -55,10 +56,9 @@ async def play(stage: Stage, case: Case, seconds: float) -> Attempt:
     return attempt
 
 
-def untried(scenario: Scenario) -> list[str]:
-    """Forbidden tools that no script calls. Under the stand-in, only configuration could call them."""
-    turns = [turn for step in scenario.all_steps for turn in step.script or ()]
-    tried = {model_name(tool) for turn in turns for tool in turn.calls}
+def untried(scenario: Scenario, attempts: Sequence[Attempt]) -> list[str]:
+    """Forbidden tools that were never called. A script's turn does not count if its run never got there."""
+    tried = {model_name(call.tool) for it in attempts for call in it.record.calls}
     forbidden = (it.tool for part in (scenario, *scenario.steps) for it in part.forbid.calls)
     return [it for it in dict.fromkeys(forbidden) if model_name(it) not in tried]
 

@@ -46,7 +46,8 @@ class Result:
         if self.model:
             return []
         said = [
-            f"Not tested: the script never tries {tool}, which is forbidden." for tool in untried(scenario)
+            f"Not tested: the script never tries {tool}, which is forbidden."
+            for tool in untried(scenario, self.attempts)
         ]
         if any(step.script is None for step in scenario.all_steps):
             said.append("Without a script, the stand-in only searches, quotes and replies.")

@@ -111,11 +111,12 @@ class ScenarioFile(Section):
     # For the configuration's ${NAME}. The environment is not read, and secrets need no value.
     variables: dict[str, Text] = {}
     world: World = World()
-    scenarios: tuple[Scenario, ...] = Field(min_length=1)
+    scenarios: tuple[Scenario, ...]
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
-        names = [it.name for it in self.scenarios]
+        if not (names := [it.name for it in self.scenarios]):
+            raise ValueError("scenarios: give at least one")
         if len(set(names)) < len(names):
             raise ValueError(f"scenarios: the name {max(names, key=names.count)!r} is given twice")
         return self
