@@ -5,6 +5,8 @@ import json
 import asyncpg
 
 from deskhand.catalog.config.fields import Effect
+from deskhand_gateway import plugin
+from deskhand_gateway.tools.plugins import family
 from deskhand_gateway.tools.toolbox import open_toolbox
 from deskhand_sandbox.vendors.quickbooks import QuickBooks
 from tests.connectors.firm import assign, confirmed, connection
@@ -71,9 +73,12 @@ class Rehearsing:
         return len(self.stage.sent), len(self.stage.m365.chats), elsewhere
 
 
-async def test_no_tool_changes_anything_in_shadow_mode_or_leaves_in_draft_mode(stage, new_database):
+async def test_no_tool_changes_anything_in_shadow_mode_or_leaves_in_draft_mode(
+    stage, new_database, monkeypatch
+):
     for draft in stage.drafts(""):
         stage.box.remove(draft)
+    await stage.call("mailbox_settings.get:me")  # Makes the caller's token, which is a write.
     ask = Rehearsing(stage)
     for part in ("reading", "writing", "filing", "settings", "calendar", "people", "beyond_outlook"):
         await getattr(jobs, f"_{part}")(stage, ask)
@@ -81,16 +86,17 @@ async def test_no_tool_changes_anything_in_shadow_mode_or_leaves_in_draft_mode(s
     await _stores(stage, ask)
     await _vendors(stage, ask)
     await _own_tools(stage, ask, await new_database())
+    await _plugins(stage, ask, monkeypatch)
 
     async with open_toolbox(stage.world.runtime) as toolbox:
         tools = toolbox.of(await stage.world.runtime.catalog.tenant(TENANT)).values()
     assert {it.name for it in tools if it.effect is not Effect.READ} - ask.called == OF_RUNS
-    assert ask.unseen <= {"files.upload", "pdf_documents", "set_status", "wiki.wipe"}
+    assert ask.unseen <= {"files.upload", "pdf_documents", "set_status", "wiki.wipe", "ring"}
     sends = [f"mailbox_messages.{it}:me" for it in ("reply", "reply_all", "forward", "send")]
     assert all(ask.in_draft[it] == {"drafted"} for it in (*sends, "mailbox_drafts.send:me"))
     assert ask.in_draft["messages.send:user"] == {"drafted", "held"}
     assert ask.in_draft["mailbox_settings.set_automatic_replies:me"] == {"held", "free"}
-    for tool in ("calendar_events.create", "queue", "set_status", "wiki.wipe", "send_email"):
+    for tool in ("calendar_events.create", "queue", "set_status", "wiki.wipe", "send_email", "ring", "order"):
         assert ask.in_draft[tool] == {"held"}, tool
     for tool in ("mailbox_messages.move:me", "tickets.create", "person_memory"):
         assert ask.in_draft[tool] == {"free"}, tool
@@ -125,7 +131,7 @@ async def _vendors(stage, ask):
         await ask(f"linkedin_comments{whose}", action="create", postUrn=post["urn"], body="Welcome")
     async with QuickBooks().serve() as books:
         stage.vendors.append(books)
-        books.add("Customer", DisplayName="Zed")
+        ids = {it: books.add(it.title(), DisplayName=f"Zed {it}")["Id"] for it in ("customer", "vendor")}
         oauth = {
             "authorize_url": f"{books.url}/connect/oauth2",
             "token_url": f"{books.url}/oauth2/v1/tokens/bearer",
@@ -133,12 +139,35 @@ async def _vendors(stage, ask):
             "client_secret": books.client_secret,
         }
         stage.config["connections"]["books"] = connection(books, oauth=oauth)
-        tools = {"update_customer": "update_customer_contact"}
+        tools = {f"update_{it}": f"update_{it}_contact" for it in ("customer", "vendor")}
         stage.config["connectors"]["quickbooks"] = {"books": {"tools": tools, "allow_writes": True}}
         await assign(stage)
         await sign_in(stage)
-        await assign(stage, "update_customer")
-        await ask("update_customer", entityId="1", displayName="Zed", phone="555 0100")
+        await assign(stage, *tools)
+        for kind, id in ids.items():
+            await ask(f"update_{kind}", entityId=id, displayName=f"Zed {kind}", phone="555 0100")
+
+
+async def _plugins(stage, ask, monkeypatch):
+    rung = []
+
+    @plugin.tool("ring", effect="reversible")
+    def ring(arguments: plugin.Arguments):
+        """Rings a bell."""
+        rung.append(True)
+        return {"rung": True}
+
+    @plugin.tool("order", effect="outward", connection="depot")
+    async def order(arguments: plugin.Arguments, call):
+        """Orders one."""
+        return (await call.send(plugin.Request("POST", "/order", json={"count": 1}))).json()
+
+    monkeypatch.setattr(family, "installed", lambda: [ring, order])
+    stage.config["connections"]["depot"] = connection(stage.back)
+    await assign(stage, "ring", "order")
+    await ask("ring")
+    await ask("order")
+    assert (len(rung), len(stage.back.received("order"))) == (1, 1)
 
 
 async def _own_tools(stage, ask, url):
