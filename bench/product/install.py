@@ -81,4 +81,4 @@ async def serving(service: str, log_file: Path) -> AsyncIterator[dict[str, str]]
             await asyncio.sleep(0.05)
         yield json.loads(ready[0]) | {"pid": str(process.pid)}
     finally:
-        process.stop()
+        await asyncio.to_thread(process.stop)  # While it drains, it may need what this process serves.
