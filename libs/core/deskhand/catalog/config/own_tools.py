@@ -30,12 +30,16 @@ _ENDPOINT = TypeAdapter(Endpoint)
 
 def as_stored(value: Any) -> Any:
     """So that `apply` checks what the gateway will load: YAML has dates and infinity, and JSON does not."""
-    if deeper_than(_DEEPEST_DOCUMENT, value):
-        raise ValueError(f"it nests more than {_DEEPEST_DOCUMENT} deep")
     try:
-        return orjson.loads(orjson.dumps(value))
+        written = orjson.dumps(value)
     except orjson.JSONEncodeError as error:
         raise ValueError(f"it cannot be written as JSON ({error})") from None
+    # Counting brackets spares most documents the walk, at each load of a configuration.
+    if written.count(b"{") + written.count(b"[") > _DEEPEST_DOCUMENT and deeper_than(
+        _DEEPEST_DOCUMENT, value
+    ):
+        raise ValueError(f"it nests more than {_DEEPEST_DOCUMENT} deep")
+    return orjson.loads(written)
 
 
 Document = Annotated[dict[str, Any], AfterValidator(as_stored)]
