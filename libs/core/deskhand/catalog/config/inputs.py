@@ -23,7 +23,9 @@ def _not_boolean(written: Any) -> Any:
 
 # What a person may say. YAML reads a phrase such as 404 as a number.
 Saying = Annotated[
-    str, Field(pattern=r"\S", max_length=200, coerce_numbers_to_str=True), BeforeValidator(_not_boolean)
+    str,
+    Field(pattern=r"\S", max_length=200, coerce_numbers_to_str=True),
+    BeforeValidator(_not_boolean, str | float),
 ]
 
 
