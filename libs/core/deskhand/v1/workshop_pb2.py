@@ -26,7 +26,7 @@ from deskhand.v1 import gateway_pb2 as deskhand_dot_v1_dot_gateway__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x64\x65skhand/v1/workshop.proto\x12\x0b\x64\x65skhand.v1\x1a\x19\x64\x65skhand/v1/gateway.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcb\x01\n\x14ImportOpenApiRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x64ocument\x18\x02 \x01(\x0c\x12\x10\n\x08\x62\x61se_url\x18\x03 \x01(\t\x12\x12\n\nconnection\x18\x04 \x01(\t\x12\x1d\n\x15\x61llow_private_address\x18\x05 \x01(\x08\x12\x10\n\x08\x61udience\x18\x06 \x03(\t\x12\x0c\n\x04only\x18\x07 \x03(\t\x12\x0c\n\x04goal\x18\x08 \x01(\t\x12\x0f\n\x07replace\x18\t \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\n \x01(\x08\"\x80\x02\n\x15ImportOpenApiResponse\x12:\n\x05tools\x18\x01 \x03(\x0b\x32+.deskhand.v1.ImportOpenApiResponse.Imported\x12;\n\x07skipped\x18\x02 \x03(\x0b\x32*.deskhand.v1.ImportOpenApiResponse.Skipped\x1a@\n\x08Imported\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\toperation\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x1a,\n\x07Skipped\x12\x11\n\toperation\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"#\n\x13RemoveImportRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x16\n\x14RemoveImportResponse\"5\n\x13ReviewServerRequest\x12\x0e\n\x06server\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63\x63\x65pt\x18\x02 \x01(\t\"\xae\x01\n\x14ReviewServerResponse\x12\x39\n\x07\x63hanges\x18\x01 \x03(\x0b\x32(.deskhand.v1.ReviewServerResponse.Change\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x03 \x01(\x08\x1a\x34\n\x06\x43hange\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"I\n\x0fTestToolRequest\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\x10\n\x08\x66or_real\x18\x03 \x01(\x08\"\x18\n\x16ListConnectionsRequest\"\x94\x02\n\x17ListConnectionsResponse\x12\x44\n\x0b\x63onnections\x18\x01 \x03(\x0b\x32/.deskhand.v1.ListConnectionsResponse.Connection\x1a\xb2\x01\n\nConnection\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x11\n\tconnected\x18\x04 \x01(\x08\x12\x14\n\x0c\x63onnected_by\x18\x05 \x01(\t\x12\x30\n\x0c\x63onnected_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tfor_users\x18\x07 \x01(\x08\x12\r\n\x05users\x18\x08 \x03(\t\"L\n\x12\x42\x65ginSignInRequest\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0c\n\x04mine\x18\x02 \x01(\x08\x12\x14\n\x0credirect_uri\x18\x03 \x01(\t\",\n\x13\x42\x65ginSignInResponse\x12\x15\n\rauthorize_url\x18\x01 \x01(\t\"\xa0\x01\n\x13\x46inishSignInRequest\x12:\n\x05query\x18\x01 \x03(\x0b\x32+.deskhand.v1.FinishSignInRequest.QueryEntry\x12\x0e\n\x06tenant\x18\x02 \x01(\t\x12\x0f\n\x07visitor\x18\x03 \x01(\t\x1a,\n\nQueryEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"*\n\x14\x46inishSignInResponse\x12\x12\n\nconnection\x18\x01 \x01(\t\"5\n\x11\x44isconnectRequest\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\"\x14\n\x12\x44isconnectResponse2\xa1\x05\n\x08Workshop\x12V\n\rImportOpenApi\x12!.deskhand.v1.ImportOpenApiRequest\x1a\".deskhand.v1.ImportOpenApiResponse\x12S\n\x0cRemoveImport\x12 .deskhand.v1.RemoveImportRequest\x1a!.deskhand.v1.RemoveImportResponse\x12S\n\x0cReviewServer\x12 .deskhand.v1.ReviewServerRequest\x1a!.deskhand.v1.ReviewServerResponse\x12?\n\x08TestTool\x12\x1c.deskhand.v1.TestToolRequest\x1a\x15.deskhand.v1.ToolCall\x12\\\n\x0fListConnections\x12#.deskhand.v1.ListConnectionsRequest\x1a$.deskhand.v1.ListConnectionsResponse\x12P\n\x0b\x42\x65ginSignIn\x12\x1f.deskhand.v1.BeginSignInRequest\x1a .deskhand.v1.BeginSignInResponse\x12S\n\x0c\x46inishSignIn\x12 .deskhand.v1.FinishSignInRequest\x1a!.deskhand.v1.FinishSignInResponse\x12M\n\nDisconnect\x12\x1e.deskhand.v1.DisconnectRequest\x1a\x1f.deskhand.v1.DisconnectResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x64\x65skhand/v1/workshop.proto\x12\x0b\x64\x65skhand.v1\x1a\x19\x64\x65skhand/v1/gateway.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcb\x01\n\x14ImportOpenApiRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x64ocument\x18\x02 \x01(\x0c\x12\x10\n\x08\x62\x61se_url\x18\x03 \x01(\t\x12\x12\n\nconnection\x18\x04 \x01(\t\x12\x1d\n\x15\x61llow_private_address\x18\x05 \x01(\x08\x12\x10\n\x08\x61udience\x18\x06 \x03(\t\x12\x0c\n\x04only\x18\x07 \x03(\t\x12\x0c\n\x04goal\x18\x08 \x01(\t\x12\x0f\n\x07replace\x18\t \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\n \x01(\x08\"\x80\x02\n\x15ImportOpenApiResponse\x12:\n\x05tools\x18\x01 \x03(\x0b\x32+.deskhand.v1.ImportOpenApiResponse.Imported\x12;\n\x07skipped\x18\x02 \x03(\x0b\x32*.deskhand.v1.ImportOpenApiResponse.Skipped\x1a@\n\x08Imported\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\toperation\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x1a,\n\x07Skipped\x12\x11\n\toperation\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"#\n\x13RemoveImportRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x16\n\x14RemoveImportResponse\"5\n\x13ReviewServerRequest\x12\x0e\n\x06server\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63\x63\x65pt\x18\x02 \x01(\t\"\xae\x01\n\x14ReviewServerResponse\x12\x39\n\x07\x63hanges\x18\x01 \x03(\x0b\x32(.deskhand.v1.ReviewServerResponse.Change\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x03 \x01(\x08\x1a\x34\n\x06\x43hange\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"b\n\x0fTestToolRequest\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\x10\n\x08\x66or_real\x18\x03 \x01(\x08\x12\x17\n\x0fidempotency_key\x18\x04 \x01(\t\"\x18\n\x16ListConnectionsRequest\"\x94\x02\n\x17ListConnectionsResponse\x12\x44\n\x0b\x63onnections\x18\x01 \x03(\x0b\x32/.deskhand.v1.ListConnectionsResponse.Connection\x1a\xb2\x01\n\nConnection\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x11\n\tconnected\x18\x04 \x01(\x08\x12\x14\n\x0c\x63onnected_by\x18\x05 \x01(\t\x12\x30\n\x0c\x63onnected_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tfor_users\x18\x07 \x01(\x08\x12\r\n\x05users\x18\x08 \x03(\t\"L\n\x12\x42\x65ginSignInRequest\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0c\n\x04mine\x18\x02 \x01(\x08\x12\x14\n\x0credirect_uri\x18\x03 \x01(\t\",\n\x13\x42\x65ginSignInResponse\x12\x15\n\rauthorize_url\x18\x01 \x01(\t\"\xa0\x01\n\x13\x46inishSignInRequest\x12:\n\x05query\x18\x01 \x03(\x0b\x32+.deskhand.v1.FinishSignInRequest.QueryEntry\x12\x0e\n\x06tenant\x18\x02 \x01(\t\x12\x0f\n\x07visitor\x18\x03 \x01(\t\x1a,\n\nQueryEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"*\n\x14\x46inishSignInResponse\x12\x12\n\nconnection\x18\x01 \x01(\t\"5\n\x11\x44isconnectRequest\x12\x12\n\nconnection\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\"\x14\n\x12\x44isconnectResponse2\xa1\x05\n\x08Workshop\x12V\n\rImportOpenApi\x12!.deskhand.v1.ImportOpenApiRequest\x1a\".deskhand.v1.ImportOpenApiResponse\x12S\n\x0cRemoveImport\x12 .deskhand.v1.RemoveImportRequest\x1a!.deskhand.v1.RemoveImportResponse\x12S\n\x0cReviewServer\x12 .deskhand.v1.ReviewServerRequest\x1a!.deskhand.v1.ReviewServerResponse\x12?\n\x08TestTool\x12\x1c.deskhand.v1.TestToolRequest\x1a\x15.deskhand.v1.ToolCall\x12\\\n\x0fListConnections\x12#.deskhand.v1.ListConnectionsRequest\x1a$.deskhand.v1.ListConnectionsResponse\x12P\n\x0b\x42\x65ginSignIn\x12\x1f.deskhand.v1.BeginSignInRequest\x1a .deskhand.v1.BeginSignInResponse\x12S\n\x0c\x46inishSignIn\x12 .deskhand.v1.FinishSignInRequest\x1a!.deskhand.v1.FinishSignInResponse\x12M\n\nDisconnect\x12\x1e.deskhand.v1.DisconnectRequest\x1a\x1f.deskhand.v1.DisconnectResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -54,27 +54,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REVIEWSERVERRESPONSE_CHANGE']._serialized_start=807
   _globals['_REVIEWSERVERRESPONSE_CHANGE']._serialized_end=859
   _globals['_TESTTOOLREQUEST']._serialized_start=861
-  _globals['_TESTTOOLREQUEST']._serialized_end=934
-  _globals['_LISTCONNECTIONSREQUEST']._serialized_start=936
-  _globals['_LISTCONNECTIONSREQUEST']._serialized_end=960
-  _globals['_LISTCONNECTIONSRESPONSE']._serialized_start=963
-  _globals['_LISTCONNECTIONSRESPONSE']._serialized_end=1239
-  _globals['_LISTCONNECTIONSRESPONSE_CONNECTION']._serialized_start=1061
-  _globals['_LISTCONNECTIONSRESPONSE_CONNECTION']._serialized_end=1239
-  _globals['_BEGINSIGNINREQUEST']._serialized_start=1241
-  _globals['_BEGINSIGNINREQUEST']._serialized_end=1317
-  _globals['_BEGINSIGNINRESPONSE']._serialized_start=1319
-  _globals['_BEGINSIGNINRESPONSE']._serialized_end=1363
-  _globals['_FINISHSIGNINREQUEST']._serialized_start=1366
-  _globals['_FINISHSIGNINREQUEST']._serialized_end=1526
-  _globals['_FINISHSIGNINREQUEST_QUERYENTRY']._serialized_start=1482
-  _globals['_FINISHSIGNINREQUEST_QUERYENTRY']._serialized_end=1526
-  _globals['_FINISHSIGNINRESPONSE']._serialized_start=1528
-  _globals['_FINISHSIGNINRESPONSE']._serialized_end=1570
-  _globals['_DISCONNECTREQUEST']._serialized_start=1572
-  _globals['_DISCONNECTREQUEST']._serialized_end=1625
-  _globals['_DISCONNECTRESPONSE']._serialized_start=1627
-  _globals['_DISCONNECTRESPONSE']._serialized_end=1647
-  _globals['_WORKSHOP']._serialized_start=1650
-  _globals['_WORKSHOP']._serialized_end=2323
+  _globals['_TESTTOOLREQUEST']._serialized_end=959
+  _globals['_LISTCONNECTIONSREQUEST']._serialized_start=961
+  _globals['_LISTCONNECTIONSREQUEST']._serialized_end=985
+  _globals['_LISTCONNECTIONSRESPONSE']._serialized_start=988
+  _globals['_LISTCONNECTIONSRESPONSE']._serialized_end=1264
+  _globals['_LISTCONNECTIONSRESPONSE_CONNECTION']._serialized_start=1086
+  _globals['_LISTCONNECTIONSRESPONSE_CONNECTION']._serialized_end=1264
+  _globals['_BEGINSIGNINREQUEST']._serialized_start=1266
+  _globals['_BEGINSIGNINREQUEST']._serialized_end=1342
+  _globals['_BEGINSIGNINRESPONSE']._serialized_start=1344
+  _globals['_BEGINSIGNINRESPONSE']._serialized_end=1388
+  _globals['_FINISHSIGNINREQUEST']._serialized_start=1391
+  _globals['_FINISHSIGNINREQUEST']._serialized_end=1551
+  _globals['_FINISHSIGNINREQUEST_QUERYENTRY']._serialized_start=1507
+  _globals['_FINISHSIGNINREQUEST_QUERYENTRY']._serialized_end=1551
+  _globals['_FINISHSIGNINRESPONSE']._serialized_start=1553
+  _globals['_FINISHSIGNINRESPONSE']._serialized_end=1595
+  _globals['_DISCONNECTREQUEST']._serialized_start=1597
+  _globals['_DISCONNECTREQUEST']._serialized_end=1650
+  _globals['_DISCONNECTRESPONSE']._serialized_start=1652
+  _globals['_DISCONNECTRESPONSE']._serialized_end=1672
+  _globals['_WORKSHOP']._serialized_start=1675
+  _globals['_WORKSHOP']._serialized_end=2348
 # @@protoc_insertion_point(module_scope)

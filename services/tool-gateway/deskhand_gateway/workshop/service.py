@@ -80,11 +80,12 @@ class Workshop(workshop_pb2_grpc.WorkshopServicer):
     async def TestTool(self, request: pb.TestToolRequest, rpc: Rpc) -> ToolCall:
         token, tenant = await self._caller(rpc)
         tool = finding.named(self._toolbox, tenant, request.tool)
+        key = f"test {request.idempotency_key or new_id()}"
         asked = InvokeRequest(
             tool=tool.name,
             arguments_json=request.arguments_json,
-            idempotency_key=new_id(),
-            session=new_id(),
+            idempotency_key=key,
+            session=key,
             dry_run=tool.effect is not Effect.READ and not request.for_real,
         )
         tester = token.model_copy(update={"scopes": ("invoke",), "agents": (TESTER,), "mailbox": None})
