@@ -87,7 +87,11 @@ async def test_a_revocation_shows_on_the_tools(admin):
 async def test_mailboxes_and_skipped_mail(admin, desk):
     desk.world.deliver(folder="junkemail")
     assert SUPPORT in await admin("mailboxes")
-    assert "Junk" in await until(partial(admin, "skipped"))
+
+    async def listed():
+        return "Junk" in await admin("skipped")
+
+    await until(listed)
 
 
 async def test_says_when_the_url_is_not_the_api(admin, desk):
