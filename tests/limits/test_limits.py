@@ -232,6 +232,18 @@ async def test_a_schema_that_holds_itself(product):
     assert (await product.rest("POST", "tools/circle/test", json={})).json()["state"] == "DONE"
 
 
+async def test_a_schema_whose_references_double_the_work(product):
+    def doubling(times):
+        steps = {f"s{it}": {"allOf": [{"$ref": f"#/$defs/s{it + 1}"}] * 2} for it in range(times)}
+        return {"properties": {"a": {"$ref": "#/$defs/s0"}}, "$defs": steps | {f"s{times}": {}}}
+
+    assert (await put_tool(product, "doubled", doubling(10))).is_success
+    for times in (40, 2000):
+        answer = await put_tool(product, "endless", doubling(times))
+        assert answer.status_code == 422
+        assert "over 10,000 schemas" in answer.text
+
+
 def operations(count):
     return json.dumps({"openapi": "3.1.0", "paths": {f"/a{it}": {"get": {}} for it in range(count)}})
 

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError, field_validator
 from deskhand.catalog.config.fields import Section
 from deskhand.errors import Invalid
 from deskhand.values import describe_errors
+from deskhand_gateway.tools.http.references import check_references
 from deskhand_gateway.tools.tool import Json
 
 _ERRORS_NAMED = 5
@@ -52,6 +53,7 @@ class Schema:
         self._defaults = defaults
         if self.document["type"] != "object":
             raise Invalid(f"{where}: its type must be object.")
+        check_references(self.document, where)
         try:
             self._validator = jsonschema_rs.validator_for(
                 self.document, validate_formats=True, retriever=_refuse, mask="the value"
