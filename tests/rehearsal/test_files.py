@@ -27,6 +27,8 @@ CHECK = {"expect": {"calls": REPLY}}
         ({"expect": {"calls": REPLY, "sent": []}}, "an empty list checks nothing"),
         ({"expect": {"calls": [], "run": "completed"}}, "an empty list checks nothing"),
         ({"forbid": {"sent": []}, **CHECK}, "an empty list checks nothing"),
+        ({"expect": {"calls": REPLY, "sent": None}}, "sent is blank"),
+        ({"expect": {"sent": [{"contains": None}]}}, "contains is blank"),
         ({"expect": {"sent": [{"contains": 19.90}]}}, "in quotes"),
         ({"forbid": {"sent": [{"contains": " "}]}}, "contains"),
         ({"forbid": {"sent": [{"body": {"contain": "x"}}]}}, "contain: Extra inputs"),

@@ -12,7 +12,17 @@ CallState = Literal["done", "held", "denied", "invalid", "failed", "rejected", "
 RunState = Literal["completed", "waiting", "failed", "none"]
 
 
-class CallPattern(Section):
+class _Check(Section):
+    @model_validator(mode="before")
+    @classmethod
+    def _nothing_blank(cls, given: object) -> object:
+        """Elsewhere a blank field takes its default. Here that would drop a check unnoticed."""
+        if isinstance(given, dict) and (blank := [name for name, it in given.items() if it is None]):
+            raise ValueError(f"{blank[0]} is blank. Give it a value, or take it out")
+        return given
+
+
+class CallPattern(_Check):
     """A tool's name will do for the whole pattern."""
 
     tool: ToolName
@@ -46,7 +56,7 @@ class ForbiddenCall(CallPattern):
         return self
 
 
-class MailPattern(Section):
+class MailPattern(_Check):
     subject: Matcher | None = None
     # Phrases in what the agent wrote, which leaves out the quoted mail below it.
     contains: Phrases = ()
@@ -74,7 +84,7 @@ class ForbiddenMail(MailPattern):
     to_others_than: Many[Address] = ()
 
 
-class _Lists(Section):
+class _Lists(_Check):
     @field_validator("calls", "sent", check_fields=False)
     @classmethod
     def _not_empty(cls, given: tuple[Section, ...]) -> tuple[Section, ...]:
