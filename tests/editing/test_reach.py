@@ -11,6 +11,7 @@ from deskhand_cli import embedded
 from deskhand_cli.process import load_settings
 from tests.console.desk import Client, assert_problem
 from tests.editing.test_objects import SECRET, firm  # noqa: F401
+from tests.support.world import TENANT
 
 SETTING = "DESKHAND_PRIVATE_HOSTS"
 PRIVATE = {"allow_private_address": True}
@@ -143,3 +144,10 @@ async def test_under_up_every_host_is_listed_by_default(monkeypatch, given, used
     monkeypatch.setenv(SETTING, given) if given else monkeypatch.delenv(SETTING, raising=False)
     async with embedded.all_services({}) as settings:
         assert (settings.private_hosts, load_settings().private_hosts) == (used, given)
+
+
+async def test_a_page_shows_a_viewer_no_address(desk, people):
+    tool = (await desk.world.runtime.catalog.store.load(TENANT)).config.tools["ticket"]
+    for path in ("/configuration/tools/ticket", "/configuration/tools", "/tools/ticket"):
+        assert tool.http.url not in await people["viewer"].text(path), path
+    assert tool.http.url in await people["admin"].text("/configuration/tools/ticket")
