@@ -49,6 +49,8 @@ PAGES = {
     "newest, for a viewer": ("read", "/runs"),
     "a viewer's word": ("read", "/runs?q=invoice"),
     "a viewer's word, all withheld": ("read", "/runs?q=late"),
+    "a viewer's word that no run has": ("read", "/runs?q=zeppelin"),
+    "a viewer's two words, one withheld": ("read", "/runs?q=invoice+late"),
     "skipped mail": ("admin", "/skipped-mail"),
     "overview": ("admin", "/"),
 }

@@ -1,6 +1,7 @@
 """Lists against a plain reading of their filters, with some runs entered in the ledger and some not."""
 
 import asyncio
+import itertools
 from types import SimpleNamespace
 
 import pytest
@@ -15,6 +16,7 @@ from deskhand_console.api.pages import Window
 from deskhand_console.overview.charts import chart
 from deskhand_console.runs.history import History
 from deskhand_console.runs.ledger import enter_ended_runs
+from deskhand_console.runs.passes import held_passes, pass_terms, terms_for
 from deskhand_console.runs.terms import Filter
 from tests.support.world import until
 
@@ -40,11 +42,11 @@ async def filled(new_database):
 async def listed(database, asked, limit, scope="admin", tenant=history.TENANT):
     """The ids on each page."""
 
-    async def reader_keys(directory):
-        return {history.VIEWER}
+    async def limits(directory):
+        return None if scope == "admin" else {history.VIEWER}
 
     token = Token(tenant=tenant, name="test", scopes=scope)
-    caller = SimpleNamespace(token=token, tenant=SimpleNamespace(name=tenant), reader_keys=reader_keys)
+    caller = SimpleNamespace(token=token, tenant=SimpleNamespace(name=tenant), limits=limits)
     runs, pages, cursor = (
         History(SimpleNamespace(database=database, directory=None, settings=None), None),
         [],
@@ -86,6 +88,49 @@ async def test_every_match_is_listed_once_and_in_order(filled):
 async def test_a_page_may_end_early_but_never_because_of_withheld_runs(filled):
     assert len(await listed(filled, Filter(search="invoice late"), 1)) > 1
     assert await listed(filled, Filter(search="late"), 1, "read") == [[]]
+
+
+class Watched:
+    """A database that notes how many rows each query gives."""
+
+    def __init__(self, database):
+        self.pool, self._pool, self.sizes, self.fetchrow = self, database.pool, [], database.pool.fetchrow
+
+    async def fetch(self, *query):
+        self.sizes.append(len(rows := await self._pool.fetch(*query)))
+        return rows
+
+
+async def test_a_withheld_word_takes_just_the_work_of_one_that_no_run_has(filled):
+    for other in ("", "invoice "):
+        withheld, unknown = Watched(filled), Watched(filled)
+        for database, word in ((withheld, "late"), (unknown, "zeppelin")):
+            assert await listed(database, Filter(search=other + word), 50, "read") == [[]]
+        assert withheld.sizes == unknown.sizes
+
+
+async def test_words_are_entered_for_just_those_whom_every_source_admits(database):
+    loop, keys, tenants = asyncio.get_running_loop(), st.sets(st.sampled_from("abcdef")), itertools.count()
+
+    async def finds(audiences, held):
+        tenant, label = str(next(tenants)), {"sources": [{"readers": list(it)} for it in audiences]}
+        row = {"tenant": tenant, "erased": False, "last_context": {"label": label}}
+        terms = pass_terms(row | {"content": {"sender": "", "subject": "kettle"}})
+        add = "INSERT INTO console.run_terms SELECT unnest($1::bigint[]), gen_random_uuid()"
+        await database.pool.execute(add, list(terms))
+        passes = await held_passes(database, tenant, held)
+        return [bool(terms & terms_for(tenant, passes, word)) for word in ("kettle", "zeppelin")]
+
+    @settings(max_examples=60)
+    @given(st.lists(keys, max_size=4), keys)
+    def check(audiences, held):
+        found = asyncio.run_coroutine_threadsafe(finds(audiences, held), loop).result()
+        assert found == [all(it & held for it in audiences), False]
+
+    await asyncio.to_thread(check)
+    crowd = set(map(str, range(100)))
+    assert await finds([crowd], {"7"}) == [True, True]
+    assert await finds([crowd], {"a"}) == [False, False]
 
 
 async def test_search_ignores_case_accents_and_punctuation_and_other_tenants(filled):

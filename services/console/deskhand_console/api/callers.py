@@ -25,6 +25,10 @@ class Caller:
         subject = self.token.subject
         return (await directory.lookup(self.tenant, subject)).keys if subject else frozenset()
 
+    async def limits(self, directory: Directory) -> frozenset[str] | None:
+        """Those keys, or None for one who may read everything."""
+        return None if self.token.admin else await self.reader_keys(directory)
+
 
 def _holding(*any_of: Scope) -> Any:
     async def caller(request: Request) -> Caller:

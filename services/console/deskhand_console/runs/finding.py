@@ -3,8 +3,9 @@
 from collections.abc import AsyncGenerator, Set
 
 from deskhand.db import Database
+from deskhand_console.runs.passes import held_passes, terms_for
 from deskhand_console.runs.rows import WAITS
-from deskhand_console.runs.terms import Filter
+from deskhand_console.runs.terms import Filter, word_terms, words_in
 
 _LARGEST_STRETCH = 1000
 
@@ -17,7 +18,7 @@ WITH run AS MATERIALIZED (
     UNION ALL SELECT id, agent, state FROM orchestrator.runs
     WHERE finished_at >= (SELECT finished_at FROM console.ledger) AND NOT erased AND tenant = $1
 )
-SELECT id, true FROM run
+SELECT id FROM run
 WHERE id < $2 AND $4 IN ('', agent) AND $5 IN ('', state) AND (NOT $6 OR {WAITS})
 ORDER BY id DESC LIMIT $3
 """
@@ -28,11 +29,9 @@ SELECT term, (
     ORDER BY run_id DESC OFFSET 100 LIMIT 1)
 FROM unnest($1::bigint[]) AS asked (term)
 """
-_HAS = "SELECT count(*) FROM console.run_terms WHERE run_id = led.run_id AND term = ANY"
-_ENTERED = f"""
-SELECT run_id, CASE
-    WHEN cardinality($4::bigint[]) > 0 AND ({_HAS} ($4)) < cardinality($4) THEN false
-    ELSE cardinality($5::bigint[]) = 0 OR ({_HAS} ($5)) > 0 END
+_ENTERED = """
+SELECT run_id, CASE WHEN cardinality($4::bigint[]) = 0 THEN $4 ELSE ARRAY(
+    SELECT term FROM console.run_terms WHERE run_id = led.run_id AND term = ANY ($4)) END
 FROM (
     SELECT DISTINCT run_id FROM unnest($1::bigint[]) AS asked (term), LATERAL (
         SELECT run_id FROM console.run_terms WHERE term = asked.term AND run_id < $2
@@ -44,14 +43,14 @@ ORDER BY run_id DESC
 
 
 async def candidates(
-    database: Database, tenant: str, asked: Filter, readers: Set[int], before: str, size: int
+    database: Database, tenant: str, asked: Filter, keys: Set[str] | None, before: str, size: int
 ) -> AsyncGenerator[tuple[list[str], str], None]:
     """Stretch after stretch: its ids, and the id at which it ends, which is empty for the last.
 
-    With `readers`, an ended run must have one of them. The caller checks each run as it is now.
+    With `keys`, words are sought only in runs that those open. The caller checks each run as it is now.
     """
-    pool, terms = database.pool, asked.terms(tenant)
-    if not terms:
+    pool, needs = database.pool, await _needs(database, tenant, asked, keys)
+    if not needs:
         return
     if asked == Filter():
         # Usually the whole page, and quick however many runs are under way.
@@ -62,20 +61,27 @@ async def candidates(
         # In this order, a run that is entered meanwhile is seen twice, and never missed.
         narrowing = (asked.agent, asked.state or "", asked.kind == "waiting")
         unentered = await pool.fetch(_UNENTERED, tenant, before, size, *narrowing)
-        lead = await _rarest(database, terms, readers, before)
-        entered = await pool.fetch(
-            _ENTERED, list(lead), before, size, list(terms - lead), list(readers - lead)
-        )
-        before = max((found[-1][0] for found in (unentered, entered) if len(found) == size), default="")
-        ids = {run for run, matches in (*unentered, *entered) if matches and run >= before}
+        lead, *others = await _rarest_first(database, needs, before)
+        led = await pool.fetch(_ENTERED, list(lead), before, size, [it for need in others for it in need])
+        before = max((found[-1][0] for found in (unentered, led) if len(found) == size), default="")
+        entered = (run for run, has in led if not any(need.isdisjoint(has) for need in others))
+        ids = {run for run in (*(run for (run,) in unentered), *entered) if run >= before}
         yield sorted(ids, reverse=True), before
         size = min(4 * size, _LARGEST_STRETCH)
 
 
-async def _rarest(database: Database, terms: Set[int], readers: Set[int], before: str) -> Set[int]:
-    """One of the terms, or else the readers."""
-    if len(terms) == 1 and not readers:
-        return terms
-    reach = {term: run or "" for term, run in await database.pool.fetch(_REACH, [*terms, *readers], before)}
-    choices: list[Set[int]] = [*({term} for term in terms), *([readers] if readers else [])]
-    return min(choices, key=lambda choice: max(reach[term] for term in choice))
+async def _needs(database: Database, tenant: str, asked: Filter, keys: Set[str] | None) -> list[set[int]]:
+    """A run that matches has a term of each."""
+    facets, words = asked.facet_terms(tenant), words_in(asked.search)
+    if keys is None or not words:
+        return [{it} for it in facets | word_terms(tenant, words)]
+    passes = await held_passes(database, tenant, keys)
+    return [{it} for it in facets] + [terms_for(tenant, passes, word) for word in words]
+
+
+async def _rarest_first(database: Database, needs: list[set[int]], before: str) -> list[set[int]]:
+    if len(needs) == 1:
+        return needs
+    terms = [it for need in needs for it in need]
+    reach = {term: run or "" for term, run in await database.pool.fetch(_REACH, terms, before)}
+    return sorted(needs, key=lambda need: max(reach[it] for it in need))

@@ -6,7 +6,6 @@ from typing import Any
 
 from deskhand.db import Row
 from deskhand.errors import NotFound
-from deskhand.flow.audience import PUBLIC
 from deskhand.flow.authority import Context
 from deskhand.flow.labels import Label
 from deskhand.ids import parse_id
@@ -18,7 +17,7 @@ from deskhand_console.runs import rows
 from deskhand_console.runs.costs import cost_of
 from deskhand_console.runs.finding import candidates
 from deskhand_console.runs.schemas import Run, RunDetail, Turn
-from deskhand_console.runs.terms import Filter, facet_terms, reader_terms, word_terms
+from deskhand_console.runs.terms import Filter, facet_terms, words_in, words_of
 from deskhand_console.tools.gateway import Gateway
 from deskhand_console.tools.schemas import CallSummary
 
@@ -40,31 +39,30 @@ class History:
         self._gateway = gateway
 
     async def page(self, caller: Caller, window: Window, asked: Filter) -> Page[Run]:
-        keys, tenant = await self._keys(caller), caller.tenant.name
+        keys, tenant = await caller.limits(self._directory), caller.tenant.name
         with suppress(NotFound):
             return Page(items=[_summary(await self._row(caller, asked.search), keys)])
-        # Such a search must not tell of withheld runs: not by a row, and not by where its page ends.
-        discreet = bool(asked.search) and keys is not None
-        readers = reader_terms(tenant, {PUBLIC, *(keys or ())}) if discreet else set()
-        terms, wanted, stretches = asked.terms(tenant), window.limit + 1, 0
+        facets, words = asked.facet_terms(tenant), set(words_in(asked.search))
+        wanted, stretches = window.limit + 1, 0
         found: list[Run] = []
-        finding = candidates(self._database, tenant, asked, readers, window.before_id(), wanted)
+        finding = candidates(self._database, tenant, asked, keys, window.before_id(), wanted)
         async with aclosing(finding):
             async for ids, end in finding:
                 for start in range(0, len(ids), wanted):
                     for row in await self._database.pool.fetch(rows.RUNS, ids[start : start + wanted]):
-                        has = facet_terms(row) | (word_terms(row) if asked.search else set())
-                        if terms <= has and not ((run := _summary(row, keys)).withheld and discreet):
+                        run = _summary(row, keys)
+                        readable = words_of(row) if words and not run.withheld else ()
+                        if facets <= facet_terms(row) and words.issubset(readable):
                             found.append(run)
                     if len(found) >= wanted:
                         return Page(items=found[: window.limit], next=found[window.limit - 1].id)
-                if (stretches := stretches + 1) == _MOST_STRETCHES and not discreet:
+                if (stretches := stretches + 1) == _MOST_STRETCHES:
                     return Page(items=found, next=end or None)
         return Page(items=found)
 
     async def detail(self, caller: Caller, run_id: str) -> RunDetail:
         row = await self._row(caller, run_id)
-        run = _summary(row, await self._keys(caller))
+        run = _summary(row, await caller.limits(self._directory))
         # The gateway withholds a call's content by that call's own label, which covers its result.
         calls = await self._gateway.calls_of_run(caller, run.id)
         stored = await self._database.pool.fetch(_TURNS, run.id, row["last_turn"])
@@ -89,10 +87,6 @@ class History:
         if row is None or row["tenant"] != caller.tenant.name:
             raise NotFound(f"There is no run {run_id}.")
         return row
-
-    async def _keys(self, caller: Caller) -> Set[str] | None:
-        """None for one who may read everything."""
-        return None if caller.token.admin else await caller.reader_keys(self._directory)
 
     def _turn(self, row: Row, withheld: bool) -> Turn:
         messages = [] if withheld else list(map(_portable, row["messages"]))

@@ -9,8 +9,9 @@ from datetime import datetime
 from deskhand.db import Connection, Database, Row
 from deskhand.tasks import every
 from deskhand_console.overview.counts import counts_of
+from deskhand_console.runs.passes import pass_terms
 from deskhand_console.runs.rows import RUNS
-from deskhand_console.runs.terms import facet_terms, narrowest_readers, word_terms
+from deskhand_console.runs.terms import facet_terms, word_terms, words_of
 
 _AT_ONCE = 250
 _PAUSE_SECONDS = 2
@@ -89,7 +90,7 @@ async def _enter(connection: Connection, ended: Mapping[str, Row]) -> None:
         hour = run["finished_at"].replace(minute=0, second=0, microsecond=0)
         counts = counts_of(run, ended[run["id"]], calls[run["id"]])
         totals.update(_filed(run["tenant"], run["agent"], hour, counts))
-        terms = (list(facet_terms(run)), list(word_terms(run) | narrowest_readers(run)))
+        terms = (list(facet_terms(run)), list(word_terms(run["tenant"], words_of(run)) | pass_terms(run)))
         entries.append((run["id"], run["tenant"], *terms, run["agent"], hour, dict(counts)))
     await connection.executemany(_ADD_ENTRY, entries)
     await connection.executemany(_ADD_TO_TOTAL, [(*key, amount) for key, amount in totals.items() if amount])
