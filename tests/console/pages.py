@@ -62,6 +62,7 @@ PAGES = {
     "POST /runs/{id}/cancel": Page(ADMIN, "run"),
     "POST /runs/{id}/retry": Page(ADMIN, "run"),
     "GET /skipped-mail": Page(READERS, shows=SUPPORT),
+    "GET /skipped-mail/{id}": Page(READERS, "skipped"),
     "GET /dead-letters": Page(ADMIN, shows="It broke"),
     "POST /dead-letters/{id}/replay": Page(ADMIN, "letter"),
     "GET /tickets": Page(READERS | APPROVER, shows="Broken", variants=("status=closed",)),
@@ -78,6 +79,10 @@ PAGES = {
     "POST /agents/{name}/resume": Page(ADMIN, "agent"),
     "GET /agents/{name}/tools": Page(READERS, "agent"),
     "POST /agents/{name}/tools": Page(ADMIN, "agent", form=_REVISED | {"tool": "ticket", "remove": ""}),
+    "GET /agents/{name}/tools/{tool}": Page(ADMIN, "agent assigned"),
+    "POST /agents/{name}/tools/{tool}": Page(
+        ADMIN, "agent assigned", form=_REVISED | {"mode.subject": "ask"}
+    ),
     "GET /agents/{name}/add": Page(ADMIN, "agent", "q=calendar"),
     "POST /agents/{name}/add": Page(ADMIN, "agent", form=_REVISED | {"tool": "executions"}),
     "GET /agents/{name}/try": Page(ADMIN, "agent"),

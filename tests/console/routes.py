@@ -86,6 +86,7 @@ ROUTES = {
     "POST /sending/resume": Route(ADMIN, ITS_OWN),
     "GET /mailboxes": Route(READERS, NOTHING),
     "GET /skipped-mail": Route(READERS, NOTHING),
+    "GET /skipped-mail/{id}": Route(READERS, NOT_FOUND, "skipped"),
     "GET /dead-letters": Route(ADMIN, NOTHING),
     "POST /dead-letters/{id}/replay": Route(ADMIN, NOT_FOUND, "letter"),
     "GET /tickets": Route(READERS | DECIDERS, NOTHING),

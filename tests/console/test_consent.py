@@ -64,6 +64,13 @@ async def test_consent_authorizes_and_a_mere_claim_does_not(consent):
     assert await consent.state() == "authorized"
 
 
+async def test_the_callback_is_a_page_with_a_way_back(consent):
+    for answer in (await consent.claim(state="<b>"), await consent.decide(await consent.link())):
+        assert 'href="/console/microsoft"' in answer.text
+        assert "<b>" not in answer.text
+        assert "default-src 'none'" in answer.headers["content-security-policy"]
+
+
 async def test_only_a_link_made_after_a_revocation_ends_it(consent):
     earlier = await consent.link()
     await consent.decide(earlier)

@@ -5,8 +5,10 @@ import re
 
 import pytest
 
+from deskhand.flow.labels import Label, Source
 from tests.console.desk import SEARCH, assert_problem
 from tests.console.pages import visits
+from tests.editing.forms import send
 from tests.support.world import BOSS, COLLEAGUE, CUSTOMER, OWNER, SUPPORT, TENANT, until
 
 SCRIPT = "<script>alert(1)</script>"
@@ -94,6 +96,30 @@ async def test_a_viewer_meets_only_the_documents_of_their_audience(desk, people)
     # Without a subject a token reads only what is public, and no token reads entries as documents.
     assert_problem(await desk.reader("GET", "knowledge/sources/staff/documents"), 404)
     assert_problem(await desk.admin("GET", "knowledge/sources/~artifacts/documents"), 422)
+
+
+async def test_editing_a_memory_never_widens_its_audiences_unasked(desk, people):
+    admin, memory = people["admin"], {"key": "raises", "value": "In June."}
+    made = (await desk.admin.json("POST", "knowledge/memory", memory))["id"]
+    label = Label.of(*(Source(name="a file", readers={BOSS, it}) for it in (COLLEAGUE, OWNER)))
+    await desk.world.pool.execute("UPDATE knowledge.documents SET label = $2 WHERE id = $1", made, label)
+    html = await admin.text(f"/memories/edit?id={made}")
+    refused = await send(admin, html, "/edit", {"priority": "9"}, 422)
+    await send(admin, refused, "/edit", {"audience": BOSS})
+    [saved] = [
+        it
+        for it in (await desk.admin.json("GET", "knowledge/entries/organization-memory"))["items"]
+        if it["title"] == "raises"
+    ]
+    assert (saved["audiences"], saved["facts"]["priority"]) == ([[BOSS]], 9)
+    await sent(admin, f"/memories/{saved['id']}/delete")
+
+
+async def test_only_sources_that_one_may_read_are_listed(desk, people):
+    await desk.admin.json("PUT", "configuration/knowledge_sources/layoffs", {"value": {"audience": BOSS}})
+    assert "layoffs" in await people["admin"].text("/knowledge")
+    for path in ("/knowledge", "/knowledge/search"):
+        assert re.findall("handbook|layoffs", await people["viewer"].text(path))[-1] == "handbook"
 
 
 async def test_a_memory_is_added_edited_and_forgotten(desk, people):

@@ -28,6 +28,7 @@ async def test_needs_a_session_with_the_role(people, things, untouched, name):
     (method, path), page = aimed(name, things, PAGES), PAGES[name]
     response = await people["nobody"](method, path, page.form)
     assert (response.status_code, response.headers["location"].split("?")[0]) == (303, "/console/sign-in")
+    assert ("next=" in response.headers["location"]) == (method == "GET")
     for role in EVERYONE - page.allowed:
         # Of a request that is not theirs, people are not told that it exists.
         refusals = (403, 404) if "/inbox/" in name else (403,)

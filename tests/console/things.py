@@ -90,6 +90,8 @@ async def furnish(desk):
         "run": call["run_id"],
         "reminder": reminder["id"],
         "letter": (await admin.json("GET", "dead-letters"))["items"][0]["id"],
+        "skipped": (await admin.json("GET", "skipped-mail"))["items"][-1]["id"],
+        "assigned": "tickets.create",
         "memory": memory["id"],
         "artifact": artifact["id"],
         "gap": gap["id"],

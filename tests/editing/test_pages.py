@@ -11,7 +11,7 @@ from deskhand_sandbox.model import Call
 from tests.console.routes import OPENAPI
 from tests.editing.forms import create, form_of, send
 from tests.own_tools.remote import Remote
-from tests.support.world import BOSS, COLLEAGUE, SUPPORT, TENANT, until
+from tests.support.world import BOSS, COLLEAGUE, SALES, SUPPORT, TENANT, until
 
 KEY = "a-key-typed-into-a-form"
 
@@ -26,7 +26,7 @@ async def stored(desk):
 
 
 async def connect(admin, name, url):
-    typed = {"name": name, "value.url": url, "value.allow_private_address": "on"}
+    typed = {"name": name, "value.url": url, "value.allow_private_address": "127.0.0.1" in url or None}
     typed |= {"variant": "api_key", "value.api_key.value": f" {KEY} ", "value.basic.username": "left over"}
     return await send(admin, await admin.text("/configuration/new/connection"), "/save", typed)
 
@@ -41,7 +41,9 @@ async def test_makes_and_tests_an_http_tool(desk, admin):
     assert "only planned" in await send(admin, html, "/test", {"value.size": "7"})
     assert "give a number" in await send(admin, html, "/test", {"value.size": "seven"}, 422)
     assert len(desk.tickets) == before
-    assert "ran for real" in await send(admin, html, "/test", {"value.size": "7", "for_real": "on"})
+    html = await admin.text("/tools/file_it")
+    for _ in range(2):  # As a reload does.
+        assert "ran for real" in await send(admin, html, "/test", {"value.size": "7", "for_real": "on"})
     assert desk.tickets[before:] == [{"size": 7}]
     assert (await desk.reader.json("GET", "tool-catalog/file_it"))["usage"]["calls"] == 2
 
@@ -166,6 +168,56 @@ async def test_creates_and_runs_an_agent(desk, admin):
     html = await admin.text("/configuration/skills/care")
     assert "still needed" in await send(admin, html, "/delete", status=422)
     assert "Deleted aide" in await send(admin, await admin.text("/configuration/agents/aide"), "/delete")
+
+
+async def test_sets_how_a_tools_inputs_are_filled(desk, admin):
+    async def inputs():
+        value = (await desk.admin.json("GET", "configuration/agents/filler"))["value"]
+        return value["tools"]["counted"].get("inputs")
+
+    async def save(typed, status=200):
+        return await send(admin, await admin.text(path), "/counted", typed, status)
+
+    kinds = {"code": "string", "size": "integer", "rush": "boolean", "who": "string", "day": "string"}
+    schema = {"type": "object", "properties": {name: {"type": it} for name, it in kinds.items()}}
+    http = {"description": "Counts.", "url": "https://a.example/", "parameters": schema}
+    tool = {"http": http, "inputs": {"day": {"formula": "today"}}}
+    await desk.admin.json("PUT", "configuration/tools/counted", {"value": tool})
+    tools = {"counted": {"inputs": {"who": {"description": "A name", "ask": {"hint": "In full"}}}}}
+    await desk.admin.json(
+        "PUT", "configuration/agents/filler", {"value": {"instructions": "A", "tools": tools}}
+    )
+    path = "/agents/filler/tools/counted"
+    assert f'{path}"' in await admin.text("/agents/filler/tools")
+    assert "mode.day" not in await admin.text(path)
+
+    typed = {"mode.who": "always", "value.code": " 007 ", "value.size": "7", "value.rush": "false"}
+    assert "code: choose a set value" in await save(typed, 422)
+    assert "who</span>: always asked" in await save(typed | {f"mode.{it}": "value" for it in list(kinds)[:3]})
+    who = {"description": "A name", "ask": {"hint": "In full", "always": True}}
+    expected = {"code": {"value": "007"}, "size": {"value": 7}, "rush": {"value": False}, "who": who}
+    assert await inputs() == expected
+    await save({})
+    assert await inputs() == expected
+    refused = await save({"mode.code": "formula", "value.code": "nobody.address"}, 422)
+    assert form_of(refused, "/counted")[1]["value.code"] == "nobody.address"
+    await save({"mode.code": "formula", "value.code": "requester.address", "mode.size": "", "mode.rush": ""})
+    assert await inputs() == {"code": {"formula": "requester.address"}, "who": who}
+
+
+async def test_a_skipped_mail_is_identified_for_its_mailboxs_readers_alone(desk, admin, people):
+    async def skipped():
+        return (await desk.admin.json("GET", "skipped-mail"))["items"]
+
+    desk.world.deliver(folder="junkemail", mailbox=SALES, subject="Cheap <pills>", sender="spam@junk.example")
+    [mail] = [it for it in await until(skipped) if it["mailbox"] == SALES]
+    path = f"/skipped-mail/{mail['id']}"
+    assert path in await admin.text("/skipped-mail")
+    assert "Cheap &lt;pills&gt;" in await admin.text(path)
+    assert not re.findall("pills|junk.example", await people["viewer"].text(path))
+    owner = await desk.client("read", subject=BOSS)
+    assert (await owner.json("GET", path))["sender"] == "spam@junk.example"
+    assert not await desk.world.pool.fetchval("SELECT count(*) FROM ingest.mails it WHERE it::text ~ 'pills'")
 
 
 async def test_a_tools_question_is_answered_in_the_chat(desk, admin, monkeypatch):

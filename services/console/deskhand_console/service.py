@@ -5,8 +5,8 @@ from deskhand.console import ROOT
 from deskhand.graph.consent import CALLBACK_PATH
 from deskhand.runtime import Edge, Runtime
 from deskhand.tasks import background
+from deskhand_console.agents import input_pages, trying
 from deskhand_console.agents import pages as agent_pages
-from deskhand_console.agents import trying
 from deskhand_console.api.app import build_api
 from deskhand_console.api.gate import PREFIX
 from deskhand_console.audit import pages as audit_pages
@@ -92,7 +92,7 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
             control.router(run_control),
             halts.router(switches),
             reminders.router(runtime),
-            mail.router(runtime.database),
+            mail.router(runtime),
             mailboxes.router(runtime),
             audit.router(AuditLog(to_gateway)),
             tickets.router(Queue(runtime)),
@@ -108,7 +108,7 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
             overview_pages.router(totals, history),
             inbox_pages.router(people, gateway),
             run_pages.router(history, run_control),
-            mail_pages.router(runtime.database),
+            mail_pages.router(runtime),
             connection_pages.router(connections, sessions),
             authorization_pages.router(runtime),
             mailbox_pages.router(runtime),
@@ -116,6 +116,7 @@ async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
             workshop_pages.router(tool_workshop, objects),
             tool_pages.router(tool_catalog, objects, tool_workshop),
             agent_pages.router(objects, tool_catalog, switches),
+            input_pages.router(objects, tool_catalog),
             trying.router(objects, run_control, history, tool_catalog, gateway),
             knowledge_pages.router(Library(runtime, to_knowledge)),
             entry_pages.router(Entries(runtime, to_knowledge)),

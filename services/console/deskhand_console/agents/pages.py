@@ -5,7 +5,8 @@ from fastapi import APIRouter, Request, Response
 from yarl import URL
 
 from deskhand.catalog.objects import Key
-from deskhand_console.agents.assignments import Json, input_modes, with_tool, without_tool
+from deskhand_console.agents.assignments import Json, with_tool, without_tool
+from deskhand_console.agents.inputs import input_modes
 from deskhand_console.api.callers import Caller
 from deskhand_console.api.pages import Paging, Window
 from deskhand_console.api.problems import explain

@@ -3,17 +3,17 @@
 from datetime import UTC, datetime
 
 from cachetools import TTLCache
-from fastapi import Request
-from fastapi.responses import PlainTextResponse
+from fastapi import Request, Response
 
 from deskhand.catalog.applications import APPLICATIONS
 from deskhand.errors import Forbidden
 from deskhand.graph.consent import differs, follow_grants, read_state, verify_grant
 from deskhand.runtime import Runtime
 from deskhand_console.api.problems import explain
+from deskhand_console.web.app import HEADERS
+from deskhand_console.web.rendering import page
 
 _QUIET_SECONDS = 5
-_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 class Callback:
@@ -22,16 +22,18 @@ class Callback:
         self._catalog = runtime.catalog
         self._checked: TTLCache[str, bool] = TTLCache(100_000, _QUIET_SECONDS)
 
-    async def answer(self, request: Request) -> PlainTextResponse:
-        query = request.query_params
+    async def answer(self, request: Request) -> Response:
+        query, status = request.query_params, 200
         try:
             if state := query.get("state"):
-                status, text = 200, await self._complete(state, declined="error" in query)
+                title, text = "Authorized", await self._complete(state, declined="error" in query)
             else:
-                status, text = 200, await self._recheck(query.get("tenant", ""))
+                title, text = "Checking with Microsoft", await self._recheck(query.get("tenant", ""))
         except Exception as error:
-            status, text = explain(error)
-        return PlainTextResponse(f"{text}\n", status, _HEADERS)
+            title, (status, text) = "That did not work", explain(error)
+        response = page(request, "authorizations/templates/returned.html", status, title=title, text=text)
+        response.headers.update(HEADERS)
+        return response
 
     async def _complete(self, state: str, declined: bool) -> str:
         name, application, issued = read_state(self._runtime.keyring, state)

@@ -36,8 +36,10 @@ def router(entries: Entries) -> APIRouter:
         typed = {}
         if id:
             entry = await entries.get(visitor.caller, _KINDS[of], id)
-            audience = ", ".join(entry.audiences[0]) if entry.audiences else "public"
-            typed = entry.facts | {"key": entry.title, "value": entry.text, "audience": audience}
+            audiences = [", ".join(it) for it in entry.audiences] or ["public"]
+            typed = entry.facts | {"key": entry.title, "value": entry.text}
+            # The form takes one audience, and any one of several would admit more people.
+            typed |= {"several": "; ".join(audiences)} if audiences[1:] else {"audience": audiences[0]}
         return page(request, "knowledge/templates/memory.html", of=of, typed=typed, problem="")
 
     @routes.post("/memories/edit")
@@ -49,6 +51,8 @@ def router(entries: Entries) -> APIRouter:
             memory = entered(Memory, form, ["audience"])
             if of == "people" and not memory.contact:
                 raise Invalid("Give the address of the person whom the note is on.")
+            if form.get("several") and not memory.audience:
+                raise Invalid("Say who may read it from now on.")
             await entries.remember(visitor.caller, memory)
         except Invalid as refusal:
             return page(request, "knowledge/templates/memory.html", 422, of=of, typed=form, problem=refusal)

@@ -44,10 +44,12 @@ class Library:
         self._pool, self._directory = runtime.database.pool, runtime.directory
 
     async def sources(self, caller: Caller) -> list[Source]:
-        caller.token.require("read")
+        keys = await self._keys(caller)
         request = pb.ListSourcesRequest(tenant=caller.tenant.name)
         answer = await _ask(self._rpcs.ListSources, request, self._credential())
-        return [view(Source, source) for source in answer.sources]
+        return [
+            view(Source, it) for it in answer.sources if keys is None or admits(set(it.audience), set(keys))
+        ]
 
     async def documents(self, caller: Caller, source: str, window: Window) -> Page[StoredDocument]:
         place = await self._opened(caller, source)
@@ -97,9 +99,9 @@ class Library:
         return view(Reindexed, await _ask(self._rpcs.Reindex, request, self._credential(), _INDEXING_SECONDS))
 
     async def _keys(self, caller: Caller) -> list[str] | None:
-        """None for one who may read everything."""
         caller.token.require("read")
-        return None if caller.token.admin else list(await caller.reader_keys(self._directory))
+        keys = await caller.limits(self._directory)
+        return None if keys is None else list(keys)
 
     async def _opened(self, caller: Caller, source: str) -> tuple[str, str, list[str] | None]:
         keys, tenant = await self._keys(caller), caller.tenant

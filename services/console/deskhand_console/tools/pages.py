@@ -2,6 +2,8 @@ from fastapi import APIRouter, Request, Response
 
 from deskhand.catalog.objects import KINDS, Key
 from deskhand.catalog.tenant import Tenant
+from deskhand.ids import new_id
+from deskhand.values import digest
 from deskhand_console.api.callers import Caller
 from deskhand_console.api.pages import Paging
 from deskhand_console.api.problems import explain
@@ -34,6 +36,7 @@ def router(catalog: ToolCatalog, objects: Objects, workshop: Workshop) -> APIRou
             settings=settings,
             approvals=APPROVALS,
             recent=RECENT_CALLS,
+            key=new_id(),
             **shown,
         )
 
@@ -61,7 +64,9 @@ def router(catalog: ToolCatalog, objects: Objects, workshop: Workshop) -> APIRou
         caller.token.require("admin")
         fields = fields_of((await catalog.get(caller, name)).parameters)
         try:
-            trial = Trial(arguments=filled_in(fields, form), for_real="for_real" in form)
+            # The same form, sent again by a reload, has the same key.
+            key = digest([name, form]) if form.get("key") else ""
+            trial = Trial(arguments=filled_in(fields, form), for_real="for_real" in form, idempotency_key=key)
             call = await workshop.test(caller, name, trial)
         except REFUSALS as error:
             status, cause = explain(error)

@@ -19,7 +19,7 @@ from deskhand_console.sign_in.sessions import Sessions
 from deskhand_console.web.rendering import go_to, page
 from deskhand_console.web.visitors import SignedOut
 
-_HEADERS = {
+HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; img-src 'self'; script-src 'self'; connect-src 'self'; "
         "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -66,7 +66,7 @@ class _Guard:
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
         try:
@@ -84,7 +84,9 @@ class _Guard:
 
 async def _sorry(request: Request, error: Exception) -> Response:
     if isinstance(error, SignedOut):
-        query = {"next": request.url.path, "tenant": request.query_params.get("tenant", "")}
+        # A form's address is no page to come back to.
+        wanted = request.url.path if request.method == "GET" else ""
+        query = {"next": wanted, "tenant": request.query_params.get("tenant", "")}
         return go_to(str(URL("/sign-in").with_query({name: it for name, it in query.items() if it})))
     status, detail = explain(error)
     response = page(request, "web/templates/sorry.html", status, detail=detail)

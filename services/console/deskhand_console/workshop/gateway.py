@@ -58,6 +58,7 @@ class ServerReview(BaseModel):
 class Trial(Value):
     arguments: dict[str, Any] = {}
     for_real: bool = Field(False, description="Otherwise a tool that changes something is only planned")
+    idempotency_key: str = Field("", max_length=100, description="A test with the same one runs only once")
 
 
 class Workshop:
@@ -79,5 +80,7 @@ class Workshop:
 
     async def test(self, caller: Caller, name: str, trial: Trial) -> ToolCall:
         arguments = json.dumps(trial.arguments)
-        asked = pb.TestToolRequest(tool=name, arguments_json=arguments, for_real=trial.for_real)
+        asked = pb.TestToolRequest(
+            tool=name, arguments_json=arguments, **trial.model_dump(exclude={"arguments"})
+        )
         return view(ToolCall, await _ask(self._rpcs.TestTool, asked, caller.metadata(), _PATIENT_SECONDS))

@@ -1,13 +1,16 @@
-// Keeps the regions marked data-live up to date, and shows times in the browser's zone. Pages work without it.
+// Keeps the regions marked data-live up to date, shows times in the browser's zone, and sends a form once on a
+// double click. Pages work without it.
 "use strict";
 
 const PAUSE = 3000;
 const LONGEST_PAUSE = 60000;
+const DOUBLE_CLICK = 1000;
 const FOCUSABLE = "a[href], button, summary, input, select, textarea, [tabindex]";
 const local = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const regions = [...document.querySelectorAll("[data-live]")];
 const served = new Map(regions.map((region) => [region, region.innerHTML]));
 const typedIn = new Set();
+const sentAt = new WeakMap();
 
 function localize(scope) {
   for (const time of scope.querySelectorAll("time")) {
@@ -72,6 +75,12 @@ async function keepFresh() {
   }
 }
 
+function sendOnce(event) {
+  if (event.timeStamp - sentAt.get(event.target) < DOUBLE_CLICK) event.preventDefault();
+  else sentAt.set(event.target, event.timeStamp);
+}
+
 localize(document);
+document.addEventListener("submit", sendOnce);
 document.addEventListener("input", (event) => typedIn.add(event.target.closest("[data-live]")));
 if (regions.length && "refreshes" in document.body.dataset) keepFresh();
