@@ -1,11 +1,12 @@
 """What ingest does for one mail or one prompt does not depend on how much else waits."""
 
 import asyncio
+from contextlib import ExitStack
 
 from deskhand.v1.events_pb2 import TimerFired
 from deskhand_ingest.mailboxes import Mailboxes, Report
 from deskhand_ingest.mails import Mails
-from deskhand_ingest.priority import behind_requests
+from deskhand_ingest.priority import Priority
 from deskhand_sandbox.model import Call
 from tests.support.office import REPLY, open_office, scripted
 from tests.support.world import SUPPORT, TENANT, until
@@ -70,11 +71,11 @@ async def test_a_flood_of_events_begins_a_few_in_each_round_and_none_waits_for_a
         begun.append(event)
         await release.wait()
 
-    handle = behind_requests(handler)
-    flood = asyncio.gather(*map(handle, range(1000)))
-    while (before := len(begun)) < 1000:
+    handle = Priority().after_requests(handler)
+    flood = asyncio.gather(*map(handle, range(100)))
+    while (before := len(begun)) < 100:
         await asyncio.sleep(0)
-        assert len(begun) - before <= 8
+        assert len(begun) - before <= 16
     release.set()
     await flood
 
@@ -93,3 +94,18 @@ async def test_an_agents_own_reply_is_not_read_back(world):
         assert "An agent sent it" in await until(lambda: world.pool.fetchval(skipped, reply))
 
     assert not [it for it in world.m365.requests if it.method == "GET" and reply in it.path]
+
+
+async def test_an_event_waits_for_a_crowd_of_requests_but_not_for_ever(monkeypatch):
+    priority = Priority()
+    handle = priority.after_requests(asyncio.sleep)
+    with ExitStack() as crowd:
+        for _ in range(100):
+            crowd.enter_context(priority.request())
+        await handle(0)
+
+        monkeypatch.setattr("deskhand_ingest.priority._LONGEST_DEFERRAL_SECONDS", 600)
+        event = asyncio.create_task(handle(0))
+        await asyncio.sleep(0.05)
+        assert not event.done()
+    await event

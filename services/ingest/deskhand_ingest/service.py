@@ -13,7 +13,7 @@ from deskhand_ingest.folders import Folders
 from deskhand_ingest.intake import Intake
 from deskhand_ingest.mailboxes import Mailboxes
 from deskhand_ingest.mails import Mails
-from deskhand_ingest.priority import behind_requests
+from deskhand_ingest.priority import Priority
 from deskhand_ingest.subscription import WEBHOOK_PATH
 from deskhand_ingest.upkeep import Upkeep
 from deskhand_ingest.webhook import Webhook
@@ -24,14 +24,15 @@ _TURNS_AT_ONCE = 256
 @asynccontextmanager
 async def start(runtime: Runtime, edge: Edge) -> AsyncIterator[None]:
     mailboxes, folders, mails = Mailboxes(runtime), Folders(runtime), Mails(runtime)
-    webhook = Webhook(mailboxes, mails)
+    priority = Priority()
+    webhook = Webhook(mailboxes, mails, priority)
     edge.http.add_route(WEBHOOK_PATH + "/{mailbox}", webhook.receive, ["POST"], include_in_schema=False)
     intake, consumer = Intake(runtime, folders, mails), runtime.consumer("ingest")
-    consumer.on(MAIL_NOTICED, behind_requests(intake.on_noticed))
+    consumer.on(MAIL_NOTICED, priority.after_requests(intake.on_noticed))
     # Apart, so that mail never waits behind the turns of thousands of mailboxes.
     narrow = runtime.settings.model_copy(update={"events_in_flight": _TURNS_AT_ONCE})
     upkeep = Consumer("ingest-upkeep", runtime.bus, runtime.database, narrow)
-    upkeep.on(MAILBOX_TIMER, behind_requests(Upkeep(runtime, mailboxes, folders, mails).on_timer))
+    upkeep.on(MAILBOX_TIMER, priority.after_requests(Upkeep(runtime, mailboxes, folders, mails).on_timer))
 
     # Mail may have come while nothing listened, and the public URL may have changed.
     tenants = (await runtime.catalog.tenants()).values()

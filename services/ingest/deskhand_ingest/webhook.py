@@ -17,6 +17,7 @@ from deskhand.ids import parse_id
 from deskhand.values import describe_errors
 from deskhand_ingest.mailboxes import Mailboxes
 from deskhand_ingest.mails import Mails
+from deskhand_ingest.priority import Priority
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +38,10 @@ class Batch(BaseModel):
 
 
 class Webhook:
-    def __init__(self, mailboxes: Mailboxes, mails: Mails) -> None:
+    def __init__(self, mailboxes: Mailboxes, mails: Mails, priority: Priority) -> None:
         self._mailboxes = mailboxes
         self._mails = mails
+        self._priority = priority
         self._listeners: TTLCache[str, Row] = TTLCache(50_000, _REMEMBER_SECONDS)
 
     async def receive(self, request: Request) -> Response:
@@ -49,7 +51,8 @@ class Webhook:
             mailbox = parse_id(request.path_params["mailbox"], "mailbox")
             if (body := await _read(request)) is None:
                 return _text(413, f"A batch of notifications may have {LARGEST_BODY} bytes at most.")
-            await self._store(mailbox, Batch.model_validate_json(body).value)
+            with self._priority.request():
+                await self._store(mailbox, Batch.model_validate_json(body).value)
         except NotFound:
             return _text(404, "This is not the notification URL of a mailbox.")
         except ValidationError as error:
