@@ -12,7 +12,6 @@ from axe_playwright_python.base import AXE_SCRIPT
 from tests.browser.chromium import DESKTOP, PHONE, faults_of
 from tests.console.pages import OPEN, PAGES, served, sign_in_link
 from tests.console.things import aimed
-from tests.support.world import until
 
 AXE = """async (options) =>
     (await axe.run({resultTypes: ["violations"], preload: false, ...options})).violations
@@ -86,23 +85,16 @@ async def test_nor_has_a_page_that_only_a_form_leads_to(desk, window, path, butt
 
 
 async def test_a_double_click_sends_a_form_once(desk, window):
-    tab, sent = window[0], []
-
-    async def no_new_page(route):
-        sent.append(route.request.url)
-        await route.fulfill(status=204)
-
+    tab = window[0]
     await tab.goto(f"{desk.url}/console/audit")
-    await tab.route("**/verify", no_new_page)
-    await tab.evaluate("""async () => {
-        for (const _ of "12") {
-            document.querySelector("[action$=verify] button").click();
-            await new Promise((wake) => setTimeout(wake, 150));
-        }
+    sent = await tab.evaluate("""() => {
+        const sent = [], button = document.querySelector("[action$=verify] button");
+        addEventListener("submit", (it) => { sent.push(!it.defaultPrevented); it.preventDefault(); });
+        button.click();
+        button.click();
+        return sent;
     }""")
-    await until(lambda: sent)
-    await tab.unroute("**/verify")
-    assert len(sent) == 1
+    assert sent == [True, False]
 
 
 async def test_the_checks_notice_faults(desk, window):

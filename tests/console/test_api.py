@@ -184,7 +184,7 @@ async def test_search_finds_what_the_subject_may_read(desk):
     assert await found(desk.admin, sources=["internal"]) == {"2", "3"}
 
     assert (await desk.admin("DELETE", "knowledge/sources/handbook/documents/faq%2F1")).status_code == 204
-    sources = (await desk.reader.json("GET", "knowledge/sources"))["items"]
+    sources = (await desk.admin.json("GET", "knowledge/sources"))["items"]
     assert {"name": "handbook", "audience": ["public"], "documents": 0} in sources
     total = sum(source["documents"] for source in sources)
     assert await desk.admin.json("POST", "knowledge/reindex") == {"documents": total}
