@@ -64,9 +64,11 @@ _COLUMNS = (
 )
 _COPY_TERMS = f"""
 INSERT INTO console.run_terms
-WITH run AS MATERIALIZED (SELECT run_id AS id, array_agg(term) AS terms FROM console.run_terms GROUP BY 1),
-copied AS MATERIALIZED (SELECT terms, {_OLDER("id")} AS id FROM generate_series($1::int, 1, -1) AS copy, run)
-SELECT unnest(terms), id FROM copied
+WITH run AS MATERIALIZED (
+    SELECT run_id AS id, tenant, array_agg(term) AS terms FROM console.run_terms GROUP BY 1, 2
+), copied AS MATERIALIZED (
+    SELECT terms, tenant, {_OLDER("id")} AS id FROM generate_series($1::int, 1, -1) AS copy, run)
+SELECT unnest(terms), id, tenant FROM copied
 """
 _COPY_TOTALS = f"""
 INSERT INTO console.totals AS total

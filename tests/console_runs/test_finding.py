@@ -116,7 +116,7 @@ async def test_words_are_entered_for_just_those_whom_every_source_admits(databas
         tenant, label = str(next(tenants)), {"sources": [{"readers": list(it)} for it in audiences]}
         row = {"tenant": tenant, "erased": False, "last_context": {"label": label}}
         terms = pass_terms(row | {"content": {"sender": "", "subject": "kettle"}})
-        add = "INSERT INTO console.run_terms SELECT unnest($1::bigint[]), gen_random_uuid()"
+        add = "INSERT INTO console.run_terms SELECT unnest($1::bigint[]), gen_random_uuid(), 'acme'"
         await database.pool.execute(add, list(terms))
         passes = await held_passes(database, tenant, held)
         return [bool(terms & terms_for(tenant, passes, word)) for word in ("kettle", "zeppelin")]

@@ -53,7 +53,9 @@ async def test_an_older_version_still_starts_on_a_newer_database(empty):
 async def test_every_table_has_a_tenant(database):
     tables = await database.pool.fetch(TABLES)
     assert len(tables) > 10
-    assert [table["name"] for table in tables if not table["has"]] == ["public.deskhand_migrations"]
+    # Each only says how far the whole installation has come.
+    bookmarks = {"public.deskhand_migrations", "console.ledger"}
+    assert {table["name"] for table in tables if not table["has"]} == bookmarks
 
 
 def test_stubs_are_current_and_stale_ones_are_detected(tmp_path, pytestconfig):

@@ -45,7 +45,7 @@ WITH entry AS (DELETE FROM console.ledger_entries WHERE id = ANY ($1) RETURNING 
 SELECT tenant, agent, hour, counts FROM entry
 """
 _ADD_ENTRY = """
-WITH terms AS (INSERT INTO console.run_terms SELECT unnest($3::bigint[] || $4::bigint[]), $1)
+WITH terms AS (INSERT INTO console.run_terms SELECT unnest($3::bigint[] || $4::bigint[]), $1, $2)
 INSERT INTO console.ledger_entries VALUES ($1, $2, $3, $4, $5, $6, $7)
 """
 _ADD_TO_TOTAL = """

@@ -23,6 +23,7 @@ CREATE TABLE console.ledger_entries (
 CREATE TABLE console.run_terms (
     term bigint NOT NULL,
     run_id uuid NOT NULL,
+    tenant text NOT NULL,
     PRIMARY KEY (term, run_id)
 );
 
