@@ -47,6 +47,8 @@ class Contender:
     start: str  # "module:function"
     cells: tuple[Cell, ...]
     warm_up_seconds: float = 1.5  # Spent each time that workers are added.
+    # Spent before that, with four runs in flight. Batches are too few to warm a broker's JIT compiler.
+    light_warm_up_seconds: float = 0
     needs_kafka: bool = False
     # A peer has an environment of its own, pinned in bench/peers/ENVIRONMENT.txt.
     environment: str = ""

@@ -106,6 +106,7 @@ async def measure(contender: Contender, rig: Rig, seconds: float, repeats: int) 
                 while len(workers) < cell.processes:
                     workers.append(await stack.enter_async_context(running_worker(contender, servers)))
                 busiest = max(each.in_flight for each in contender.cells if each.processes == cell.processes)
+                await _burst(workers, min(busiest, 4), contender.light_warm_up_seconds)
                 await _burst(workers, busiest, contender.warm_up_seconds)
             groups = {
                 "contender": [worker.pid for worker in workers],

@@ -9,8 +9,7 @@ _cluster = partial(Contender, needs_kafka=True, traced=True)
 _gateway = partial(_cluster, cells=_CALLS, warm_up_seconds=3, is_gateway=True)
 
 CONTENDERS = [
-    # The broker's JIT compiler needs the long warm-up.
-    _cluster("deskhand", "bench.product.runs:on_kafka", _RUNS, warm_up_seconds=15),
+    _cluster("deskhand", "bench.product.runs:on_kafka", _RUNS, warm_up_seconds=5, light_warm_up_seconds=40),
     _cluster("deskhand-all-traces", "bench.product.runs:tracing_all", _RUNS[3:], warm_up_seconds=10),
     Contender("deskhand-embedded", "bench.product.runs:embedded", _RUNS[:3], traced=True),
     _gateway("deskhand-grpc", "bench.product.gateway:over_grpc"),
