@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import time
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -31,7 +32,8 @@ OUTAGES = (
 _LOCK = "SELECT pg_advisory_xact_lock(hashtextextended(it, 0)) FROM unnest($1::text[]) AS it"
 _LARGEST_GROUP = 256
 # Uses that trickle in, as gRPC's do, would each pay for a round trip and a commit of their own.
-_CROWD, _FULL_GROUP, _GATHER_SECONDS = 3, 32, 0.002
+_CROWD, _FULL_GROUP = 3, 32
+_GATHER_SECONDS, _LONGEST_GATHER_SECONDS = 0.002, 0.02
 _SESSION = {
     "jit": "off",
     # Plans are kept, and one made while a table was small must not go on scanning it.
@@ -115,8 +117,8 @@ class Database:
 
 async def _gather(queue: list[_Request]) -> None:
     """Waits only while uses keep coming."""
-    seen = -1
-    while seen < len(queue) < _FULL_GROUP:
+    seen, until = -1, time.monotonic() + _LONGEST_GATHER_SECONDS
+    while seen < len(queue) < _FULL_GROUP and time.monotonic() < until:
         seen = len(queue)
         await asyncio.sleep(_GATHER_SECONDS)
 
