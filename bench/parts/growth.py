@@ -9,6 +9,7 @@ from bench.parts import Figures
 from bench.product.company import SERVICES, Company, open_company
 from bench.product.install import TENANT
 from bench.product.stored import multiply_runs
+from deskhand_cli.process import tune_collector
 
 _MAILBOXES, _TOOLS, _MAIL_BYTES = 1000, 8, 20_000
 _MAILS, _IN_FLIGHT, _TURNS, _RELOADS = 300, 100, 300, 3
@@ -84,6 +85,7 @@ async def _of_mailboxes(company: Company) -> dict[str, float]:
 
 async def _reload(company: Company) -> float:
     """In one process, whichever service it runs."""
+    tune_collector()  # As a service does. Otherwise this would time collections of the sandbox's objects.
     began = time.process_time()
     for _ in range(_RELOADS):
         await company.runtime.catalog.store.load(TENANT)

@@ -10,6 +10,7 @@ from bench.measure import Rig, running_servers
 from bench.parts import Figures
 from bench.product.runs import on_kafka
 from deskhand.tasks import background
+from deskhand_cli.process import tune_collector
 
 _IN_FLIGHT = 2000
 _RUN_SECONDS = workload.SLOW_TURN_SECONDS * workload.RUN_CALLS["model"]
@@ -31,6 +32,7 @@ class _Load:
 async def measure(rig: Rig) -> Figures:
     async with running_servers(rig, "slow-model") as (servers, _), on_kafka(servers, "/slow/v1") as run:
         await run()
+        tune_collector()
         orchestrator = next(
             it for it in psutil.Process().children(True)[::-1] if it.cmdline()[-1:] == ["orchestrator"]
         )
