@@ -9,6 +9,7 @@ from hypothesis import settings as hypothesis_settings
 from deskhand.db import open_database
 from deskhand.db.migrate import migrate
 from deskhand_cli.local.postgres import local_postgres
+from deskhand_cli.process import tune_collector
 from tests.support.clock import open_clock, shadow_now
 from tests.support.kafka import local_kafka
 from tests.support.office import open_office
@@ -17,10 +18,18 @@ from tests.support.world import open_world
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
+# Tests that crash a server start their own. This one holds a database for each test, and would spend more
+# on syncing and vacuuming them than on the tests.
+_SHARED_SERVER = {"fsync": "off", "autovacuum": "off"}
+
+
+def pytest_collection_finish():
+    tune_collector()
+
 
 @pytest.fixture(scope="session")
 async def postgres(tmp_path_factory):
-    async with local_postgres(tmp_path_factory.mktemp("postgres")) as url:
+    async with local_postgres(tmp_path_factory.mktemp("postgres"), _SHARED_SERVER) as url:
         yield url
 
 
@@ -31,7 +40,8 @@ async def new_database(postgres):
     async def create(migrated=True):
         name = f"test_{uuid.uuid4().hex}"
         connection = await asyncpg.connect(postgres)
-        await connection.execute(f"CREATE DATABASE {name} TEMPLATE {template if migrated else 'template0'}")
+        source = template if migrated else "template0"
+        await connection.execute(f"CREATE DATABASE {name} TEMPLATE {source} STRATEGY FILE_COPY")
         await connection.close()
         return f"{postgres.rpartition('/')[0]}/{name}"
 
