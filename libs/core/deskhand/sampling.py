@@ -1,4 +1,4 @@
-"""The default sampler. Recording a run costs as much as the run, so a flood must not be traced in full."""
+"""The default sampler. Recording a run nearly doubles its cost, so a flood is not traced in full."""
 
 import time
 from typing import Any
