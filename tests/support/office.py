@@ -14,6 +14,7 @@ from deskhand.v1 import gateway_pb2 as pb
 from deskhand.v1 import knowledge_pb2
 from deskhand.v1.gateway_pb2_grpc import GatewayStub
 from deskhand.v1.knowledge_pb2_grpc import KnowledgeStub
+from deskhand_sandbox.loopback import on_loopback
 from deskhand_sandbox.model import Call
 from tests.support.world import BOSS, COLLEAGUE, OWNER, SALES, SUPPORT, TENANT, until
 
@@ -90,14 +91,8 @@ class BackOffice:
     async def serving(self):
         app = web.Application()
         app.router.add_route("*", "/{tail:.*}", self._answer)
-        runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, "127.0.0.1", 0).start()
-            self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        async with on_loopback(app, handler_cancellation=True) as self.url:
             yield self
-        finally:
-            await runner.cleanup()
 
 
 class Caller:

@@ -14,6 +14,7 @@ from deskhand_cli.output import one_line
 from deskhand_cli.rehearsal.matching import all_hold
 from deskhand_cli.rehearsal.world import Answer
 from deskhand_gateway.tools.http.encoding import PLACEHOLDER
+from deskhand_sandbox.loopback import on_loopback
 
 TOKEN = "opens-only-the-stand-in"
 _ADDRESS = re.compile(r"(?:https?://[^/?]+)?([^?]*)(.*)")
@@ -47,14 +48,8 @@ class Canned:
         app = web.Application(client_max_size=2**25)
         app.router.add_post("/token", _token)
         app.router.add_route("*", r"/{owner:\d+}{path:.*}", self._answer)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, "127.0.0.1", 0).start()
-            self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        async with on_loopback(app) as self.url:
             yield self
-        finally:
-            await runner.cleanup()
 
     async def _answer(self, request: web.Request) -> web.Response:
         name, template = self._owners[int(request.match_info["owner"])]

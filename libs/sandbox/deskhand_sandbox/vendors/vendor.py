@@ -8,6 +8,8 @@ from typing import Any, Literal, Self
 
 from aiohttp import web
 
+from deskhand_sandbox.loopback import on_loopback
+
 Json = dict[str, Any]
 # `throttle` and `outage` come before the request is acted on, and `lose_answer` after.
 Fault = Literal["throttle", "outage", "lose_answer"]
@@ -50,14 +52,8 @@ class Vendor(ABC):
     async def serve(self) -> AsyncIterator[Self]:
         app = web.Application(middlewares=[self._around], client_max_size=2**25)
         app.add_routes(self.routes())
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, "127.0.0.1", 0).start()
-            self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        async with on_loopback(app) as self.url:
             yield self
-        finally:
-            await runner.cleanup()
 
     @web.middleware
     async def _around(
